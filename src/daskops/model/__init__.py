@@ -1,0 +1,1 @@
+"""Nodes, reports and errors."""

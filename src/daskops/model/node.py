@@ -1,0 +1,81 @@
+"""The machines of a cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from daskops.model.errors import InputError
+
+Role = Literal["head", "worker"]
+DEFAULT_GROUP = "default"
+
+
+@dataclass(frozen=True)
+class Node:
+    """A machine, as EC2's tags or an `instances:` entry describe it."""
+
+    id: str
+    number: int
+    role: Role
+    group: str | None
+    user: str
+    address: str | None
+    private_address: str | None = None
+    port: int = 22
+    key: Path | None = None
+    state: str = "running"  # in EC2's words
+    state_reason: str = ""
+    instance_type: str | None = None
+    launched: datetime | None = None  # None for a machine that daskops did not launch
+
+    @property
+    def name(self) -> str:
+        return f"node-{self.number}"
+
+    @property
+    def alive(self) -> bool:
+        return self.state not in ("shutting-down", "terminated")
+
+    @property
+    def billed(self) -> bool:
+        return self.launched is not None and self.state in ("pending", "running")
+
+
+@dataclass(frozen=True)
+class Host:
+    """What logging in to a node showed, and so where daskops lives on it."""
+
+    platform: str  # conda's name for it
+    python: str
+    address: str  # where other nodes find it
+    login: str
+    home: str
+    become: Literal["sudo", "su"] | None  # None: everything runs as the login user
+    boot: Literal["systemd", "cron", "none"]
+    needrestart: bool
+    prefix: str
+    node_dir: str
+    cluster_name: str  # of the cluster already installed there, if any
+    cluster_id: str
+
+    @property
+    def service_user(self) -> str:
+        return "daskops" if self.become else self.login
+
+    @property
+    def workdir(self) -> str:
+        return "/home/daskops" if self.become else f"{self.home}/daskops-notebooks"
+
+
+def pick(nodes: Sequence[Node], label: str) -> Node:
+    """The node that `node-3`, `3` or an instance id stands for."""
+    found = [node for node in nodes if label in (node.name, str(node.number), node.id)]
+    if len(found) > 1:
+        ids = ", ".join(node.id for node in found)
+        raise InputError(f"{label} is ambiguous. Name one of these instead: {ids}")
+    if not found:
+        names = ", ".join(node.name for node in nodes)
+        raise InputError(f"The cluster has no node {label!r}. Its nodes are: {names}")
+    return found[0]

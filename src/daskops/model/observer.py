@@ -1,0 +1,23 @@
+"""How long operations talk to whoever started them."""
+
+from collections.abc import Sequence
+
+from daskops.model.errors import InputError
+from daskops.model.node import Node
+
+
+class Observer:
+    """Silent, and consents to nothing. Methods may be called from any thread."""
+
+    def say(self, message: str) -> None:
+        """Something the user should know."""
+
+    def step(self, node: str, doing: str) -> None:
+        """What one node is doing now."""
+
+    def track(self, cluster: str, nodes: Sequence[Node]) -> None:
+        """The cluster's machines, each time they change, so that a failure can account for them."""
+
+    def confirm(self, question: str) -> None:
+        """Return if the user agrees, and raise if not."""
+        raise InputError(question)

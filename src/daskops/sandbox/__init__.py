@@ -1,0 +1,1 @@
+"""A local EC2: moto answers the API, and every instance is a container with systemd."""

@@ -1,0 +1,104 @@
+"""One instance's container."""
+
+import json
+import resource
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from daskops.sandbox import images, network
+from daskops.sandbox.system import NAME, RUN_DIR, run
+
+# crun refuses hosts with hybrid cgroups.
+PODMAN = ("podman", "--runtime", "runc")
+MAX_PROCESSES = 16384
+REBOOT_EXIT = 129  # the kernel ends a container's init with SIGHUP for reboot, SIGINT for poweroff
+
+
+def name_of(instance_id: str) -> str:
+    return f"{NAME}-{instance_id}"
+
+
+@dataclass
+class Container:
+    instance_id: str
+    private_address: str
+    public_address: str | None = None
+
+    @property
+    def name(self) -> str:
+        return name_of(self.instance_id)
+
+    @property
+    def seed(self) -> Path:
+        return RUN_DIR / "seeds" / self.instance_id
+
+    def create(self, ami_id: str, public_keys: list[str], user_data: bytes) -> None:
+        hostname = "ip-" + self.private_address.replace(".", "-")
+        metadata = {
+            "instance-id": self.instance_id,
+            "local-hostname": hostname,
+            "public-keys": public_keys,
+        }
+        self.seed.mkdir(parents=True)
+        (self.seed / "meta-data").write_text(json.dumps(metadata))
+        (self.seed / "user-data").write_bytes(user_data)
+        network.attach(self.instance_id, self.private_address)
+        # podman's default limits can be above what the host lets it set.
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        run(
+            *PODMAN,
+            "create",
+            f"--name={self.name}",
+            f"--label={NAME}",
+            f"--hostname={hostname}",
+            f"--add-host={hostname}:{self.private_address}",
+            f"--network=ns:{network.namespace(self.instance_id)}",
+            f"--dns={network.GATEWAY}",
+            "--dns-search=.",
+            "--http-proxy=false",
+            "--systemd=always",
+            # With SYS_ADMIN and the host's cgroup namespace, systemd remounts the host's cgroups.
+            "--cgroupns=private",
+            "--cap-add=SYS_ADMIN,SYS_BOOT,AUDIT_WRITE",
+            f"--ulimit=nofile={files}:{files}",
+            f"--ulimit=nproc={MAX_PROCESSES}:{MAX_PROCESSES}",
+            f"--volume={self.seed}:/var/lib/cloud/seed/nocloud:ro",
+            "--pull=never",
+            images.for_ami(ami_id),
+            "/sbin/init",
+        )
+
+    def start(self, public_address: str | None) -> None:
+        self.public_address = public_address
+        if public_address:
+            network.publish(self.instance_id, self.private_address, public_address)
+        run(*PODMAN, "start", self.name)
+
+    def wait(self) -> bool:
+        """Wait until the container ends, and say whether it asked to be rebooted."""
+        return run(*PODMAN, "wait", self.name, check=False).strip() == str(REBOOT_EXIT)
+
+    def stop(self) -> None:
+        run(*PODMAN, "stop", "--ignore", "--time=30", self.name)
+        self._withdraw()
+
+    def remove(self) -> None:
+        run(*PODMAN, "rm", "--force", "--ignore", "--time=0", self.name)
+        self._withdraw()
+        network.detach(self.instance_id)
+        shutil.rmtree(self.seed, ignore_errors=True)
+
+    def capture(self, ami_id: str) -> None:
+        run(*PODMAN, "commit", self.name, images.captured(ami_id))
+
+    def _withdraw(self) -> None:
+        if self.public_address:
+            network.withdraw(self.public_address)
+            self.public_address = None
+
+
+def remove_all() -> None:
+    if ids := run(*PODMAN, "ps", "--all", "--quiet", f"--filter=label={NAME}").split():
+        run(*PODMAN, "rm", "--force", "--time=0", *ids)
+    shutil.rmtree(RUN_DIR / "seeds", ignore_errors=True)

@@ -1,0 +1,142 @@
+"""Replacements for the parts of moto that must act on containers, or give out addresses."""
+
+import itertools
+from collections.abc import Callable
+from functools import partialmethod
+from ipaddress import IPv4Network
+from typing import Any
+
+from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models import EC2Backend, elastic_network_interfaces
+from moto.ec2.models.instances import Instance, InstanceState, Reservation
+from moto.ec2.models.subnets import Subnet
+from moto.ec2.responses.instances import InstanceResponse
+
+from daskops.sandbox import network
+from daskops.sandbox.machine import Machine
+
+machines: dict[str, Machine] = {}
+launches: dict[tuple[str, str], Reservation] = {}
+
+
+def replaces(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Put a function in a method's place. It gets the original as its second argument."""
+
+    def install(function: Callable[..., Any]) -> None:
+        setattr(owner, name, partialmethod(function, getattr(owner, name)))
+
+    return install
+
+
+# moto's own public addresses belong to real hosts.
+_public_addresses = itertools.cycle(network.PUBLIC.hosts())
+vars(elastic_network_interfaces)["random_public_ip"] = lambda: str(next(_public_addresses))
+
+
+@replaces(EC2Backend, "create_vpc")
+def create_vpc(self: EC2Backend, original: Any, cidr_block: str, **options: Any) -> Any:
+    default = options.get("is_default")
+    return original(self, str(network.PRIVATE) if default else cidr_block, **options)
+
+
+@replaces(Subnet, "get_available_subnet_ip")
+def next_private_address(self: Subnet, original: Any, instance: Instance) -> str:
+    # Every region and VPC shares one bridge, so addresses must be unique across them.
+    taken = {m.container.private_address for m in machines.values()}
+    while (address := original(self, instance)) in taken:
+        pass
+    return str(address)
+
+
+@replaces(InstanceResponse, "run_instances")
+def launch_request(self: InstanceResponse, original: Any) -> Any:
+    self.params["MinCount"] = self.params["MaxCount"]  # moto reads only the former
+    return original(self)
+
+
+@replaces(EC2Backend, "run_instances")
+def launch(self: EC2Backend, original: Any, image_id: str, *args: Any, **options: Any) -> Any:
+    token = (self.region_name, options.get("client_token", ""))
+    if token in launches:
+        return launches[token]
+    self.describe_images(ami_ids=[image_id])
+    _place(self, options)
+    key_name = options.get("key_name")
+    keys = self.describe_key_pairs([key_name]) if key_name else []
+    reservation = original(self, image_id, *args, **options)
+    if token[1] not in ("", "ABCDE"):  # what moto fills in for a missing token
+        launches[token] = reservation
+    for instance in reservation.instances:
+        machines[instance.id] = Machine(instance)
+        machines[instance.id].launch([_public_key(key) for key in keys])
+    return reservation
+
+
+def _public_key(key: Any) -> str:
+    material = key.material_public
+    kind, body = (material.decode() if isinstance(material, bytes) else material).split()[:2]
+    return f"{kind} {body} {key.key_name}"
+
+
+def _place(backend: EC2Backend, options: dict[str, Any]) -> None:
+    """Put the launch in a subnet of the sandbox's range; with none, moto invents an address."""
+    nics = options.get("nics") or []
+    subnet_id = options.get("subnet_id") or next((n.get("SubnetId") for n in nics), None)
+    if not subnet_id:
+        zone = options.get("placement") or f"{backend.region_name}a"
+        subnet_id = options["subnet_id"] = backend.get_default_subnets()[zone].id
+    if not IPv4Network(backend.get_subnet(subnet_id).cidr_block).subnet_of(network.PRIVATE):
+        message = f"The sandbox launches only into subnets within {network.PRIVATE}"
+        raise EC2ClientError("InvalidParameterValue", message)
+
+
+def _forward(action: Callable[[Machine], None]) -> Callable[..., Any]:
+    def method(
+        self: EC2Backend, original: Any, instance_ids: list[str]
+    ) -> list[tuple[Instance, InstanceState]]:
+        before = [(each, each.instance_state) for each in map(self.get_instance, instance_ids)]
+        for instance_id in instance_ids:
+            action(machines[instance_id])
+        return before
+
+    return method
+
+
+for _action in (Machine.start, Machine.stop, Machine.reboot, Machine.terminate):
+    replaces(EC2Backend, f"{_action.__name__}_instances")(_forward(_action))
+
+
+@replaces(EC2Backend, "delete_security_group")
+def delete_group(
+    self: EC2Backend, original: Any, name: str | None = None, group_id: str | None = None
+) -> Any:
+    for instance in self.all_instances():
+        used = {group.id for group in instance.nics[0].group_set}
+        if instance.state != "terminated" and group_id in used:
+            message = f"resource {group_id} has a dependent object"
+            raise EC2ClientError("DependencyViolation", message)
+    return original(self, name, group_id)
+
+
+@replaces(EC2Backend, "create_image")
+def create_image(
+    self: EC2Backend,
+    original: Any,
+    instance_id: str,
+    name: str,
+    description: str,
+    tag_specifications: list[dict[str, Any]],
+) -> Any:
+    on_image = [each for each in tag_specifications if each["ResourceType"] != "snapshot"]
+    image = original(self, instance_id, name, description, on_image)
+    for each in tag_specifications:
+        if each not in on_image:  # moto cannot tag the snapshot
+            image.ebs_snapshot.add_tags({tag["Key"]: tag["Value"] for tag in each["Tags"]})
+    image.state, image.source_image_id = "pending", image.instance.image_id
+    image.root_device_name, image.root_device_type = image.instance.root_device_name, "ebs"
+
+    def finish(worked: bool) -> None:
+        image.state = "available" if worked else "failed"
+
+    machines[instance_id].capture(image.id, finish)
+    return image
