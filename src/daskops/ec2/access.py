@@ -1,0 +1,157 @@
+"""Who may log in: the cluster's key pair and its security group."""
+
+import contextlib
+import hashlib
+import os
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from ipaddress import IPv4Address
+from typing import TYPE_CHECKING
+
+from daskops.ec2 import tags
+from daskops.ec2.account import Account, AwsError, once_visible, plain_errors
+from daskops.ec2.tags import Label
+from daskops.model.errors import InputError
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2.type_defs import IpPermissionTypeDef, SecurityGroupTypeDef
+
+ADDRESS_URL = "https://checkip.amazonaws.com"
+LISTED = "daskops allow_from"
+
+
+def caller_address() -> str:
+    """This machine's address as the internet sees it, as a /32."""
+    url = os.environ.get("DASKOPS_ADDRESS_URL") or ADDRESS_URL
+    # SSH does not go through an HTTP proxy, so the proxy's address would be the wrong one.
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, timeout=10) as reply:
+            return f"{IPv4Address(reply.read(64).decode().strip())}/32"
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot learn this machine's public address from {url} ({error}). "
+            "Give it in cluster.yaml, as in `network: {allow_from: [203.0.113.7/32]}`."
+        ) from None
+
+
+def ssh_sources(allow_from: Sequence[str], machine_id: str) -> dict[str, list[str]]:
+    """The ranges that may reach SSH, under the description that marks each kind of rule."""
+    own = [] if allow_from else [caller_address()]
+    return {LISTED: list(allow_from), f"daskops machine {machine_id}": own}
+
+
+@plain_errors()
+def ensure_key_pair(account: Account, public_key: str, values: Mapping[str, str]) -> str:
+    # Named after the key, so that a name in use always stands for this same key.
+    digest = hashlib.sha256(public_key.split()[1].encode()).hexdigest()[:8]
+    name = f"daskops-{values[tags.CLUSTER]}-{values[tags.ID]}-{digest}"
+    with _unless("InvalidKeyPair.Duplicate"):
+        account.ec2.import_key_pair(
+            KeyName=name,
+            PublicKeyMaterial=public_key.encode(),
+            TagSpecifications=tags.at_creation(values, "key-pair"),
+        )
+    return name
+
+
+@plain_errors()
+def check_own(account: Account, key_name: str | None, group_ids: Sequence[str]) -> None:
+    """Refuse a key pair or security group that the spec names and the account lacks."""
+    try:
+        with plain_errors():
+            if key_name:
+                account.ec2.describe_key_pairs(KeyNames=[key_name])
+            if group_ids:
+                account.ec2.describe_security_groups(GroupIds=group_ids)
+    except AwsError as error:
+        raise InputError(f"{error} ({account})") from error
+
+
+@plain_errors()
+def groups(account: Account, label: Label) -> "list[SecurityGroupTypeDef]":
+    pages = account.ec2.get_paginator("describe_security_groups").paginate(Filters=label.filters())
+    return [group for page in pages for group in page["SecurityGroups"] if label.marks(group)]
+
+
+@plain_errors()
+def ensure_group(
+    account: Account,
+    vpc: str,
+    values: Mapping[str, str],
+    sources: Mapping[str, Sequence[str]],
+) -> str:
+    """The cluster's group: members reach each other, and `sources` reach SSH."""
+    name = f"daskops-{values[tags.CLUSTER]}-{values[tags.ID]}"
+    group: SecurityGroupTypeDef
+    try:
+        with plain_errors():
+            created = account.ec2.create_security_group(
+                GroupName=name,
+                Description="SSH from the owner, and traffic within the cluster",
+                VpcId=vpc,
+                TagSpecifications=tags.at_creation(values, "security-group"),
+            )
+        group = {"GroupId": created["GroupId"], "IpPermissions": []}
+    except AwsError as error:
+        if error.code != "InvalidGroup.Duplicate":
+            raise
+        group = once_visible(partial(_named_group, account, name, vpc))
+    open_to(account, group, sources)
+    return group["GroupId"]
+
+
+def open_to(
+    account: Account, group: "SecurityGroupTypeDef", sources: Mapping[str, Sequence[str]]
+) -> None:
+    """Make the SSH rules with these descriptions match. Other people's rules stay."""
+    group_id, rules = group["GroupId"], group["IpPermissions"]
+    present = {
+        each["CidrIp"]: each.get("Description", "")
+        for rule in rules
+        if rule.get("FromPort") == 22
+        for each in rule.get("IpRanges", [])
+    }
+    wanted = {cidr: description for description, cidrs in sources.items() for cidr in cidrs}
+    missing = [_ssh_rule(cidr, wanted[cidr]) for cidr in wanted if cidr not in present]
+    if not any(p["GroupId"] == group_id for r in rules for p in r.get("UserIdGroupPairs", [])):
+        missing.append({"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group_id}]})
+    authorize = partial(account.ec2.authorize_security_group_ingress, GroupId=group_id)
+    for rule in missing:
+        with _unless("InvalidPermission.Duplicate"):
+            once_visible(partial(authorize, IpPermissions=[rule]))
+    for cidr, description in present.items():
+        if description in sources and cidr not in wanted:
+            with _unless("InvalidPermission.NotFound"):
+                account.ec2.revoke_security_group_ingress(
+                    GroupId=group_id, IpPermissions=[_ssh_rule(cidr, description)]
+                )
+
+
+def _named_group(account: Account, name: str, vpc: str) -> "SecurityGroupTypeDef":
+    found = account.ec2.describe_security_groups(
+        Filters=[{"Name": "group-name", "Values": [name]}, {"Name": "vpc-id", "Values": [vpc]}]
+    )["SecurityGroups"]
+    if not found:
+        raise AwsError("InvalidGroup.NotFound", f"EC2 does not list the security group {name}.")
+    return found[0]
+
+
+def _ssh_rule(cidr: str, description: str) -> "IpPermissionTypeDef":
+    return {
+        "IpProtocol": "tcp",
+        "FromPort": 22,
+        "ToPort": 22,
+        "IpRanges": [{"CidrIp": cidr, "Description": description}],
+    }
+
+
+@contextlib.contextmanager
+def _unless(harmless: str) -> Iterator[None]:
+    try:
+        with plain_errors():
+            yield
+    except AwsError as error:
+        if error.code != harmless:
+            raise

@@ -1,0 +1,99 @@
+"""Finding machines by their tags. The driver and the inventory plugin both come through here."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from daskops.ec2 import tags
+from daskops.ec2.account import Account, plain_errors
+from daskops.ec2.tags import Label
+from daskops.model.errors import DaskopsError
+from daskops.model.node import DEFAULT_GROUP, Node
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2.type_defs import FilterTypeDef, InstanceTypeDef
+
+LIVE_STATES = ["pending", "running", "stopping", "stopped"]
+
+
+@dataclass(frozen=True)
+class Instance:
+    node: Node
+    cluster_id: str
+    subnet: str
+    architecture: str
+    client_token: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    owner: str
+    nodes: list[Node]
+
+    @property
+    def launched(self) -> datetime:
+        return min(node.launched for node in self.nodes if node.launched)
+
+
+def instances(account: Account, label: Label) -> list[Instance]:
+    """A cluster's instances in node order, with those that EC2 still lists as terminated."""
+    found = [read(each) for each in _describe(account, label.filters()) if label.marks(each)]
+    return sorted(found, key=lambda each: (each.node.number, each.node.launched, each.node.id))
+
+
+def clusters(account: Account) -> list[Summary]:
+    """Every cluster in the region, whoever owns it."""
+    filters: list[FilterTypeDef] = [
+        {"Name": "tag-key", "Values": [tags.CLUSTER]},
+        {"Name": "instance-state-name", "Values": LIVE_STATES},
+    ]
+    nodes: dict[tuple[str, str], list[Node]] = {}
+    for each in _describe(account, filters):
+        values = tags.of(each)
+        key = (values[tags.CLUSTER], values.get(tags.OWNER, ""))
+        nodes.setdefault(key, []).append(_node(each))
+    return [Summary(name, owner, found) for (name, owner), found in sorted(nodes.items())]
+
+
+def read(instance: "InstanceTypeDef") -> Instance:
+    values = tags.of(instance)
+    if values.get(tags.FORMAT, tags.CURRENT_FORMAT) != tags.CURRENT_FORMAT:
+        raise DaskopsError(f"{instance['InstanceId']} was made by a newer daskops. Upgrade it.")
+    return Instance(
+        node=_node(instance),
+        cluster_id=values.get(tags.ID, ""),
+        subnet=instance.get("SubnetId", ""),
+        architecture=instance.get("Architecture", ""),
+        client_token=instance.get("ClientToken", ""),
+    )
+
+
+def _node(instance: "InstanceTypeDef") -> Node:
+    values = tags.of(instance)
+    state = instance["State"]["Name"]
+    head = values.get(tags.ROLE) == "head"
+    first = values.get(tags.FIRST, "")
+    private = instance.get("PrivateIpAddress")
+    return Node(
+        id=instance["InstanceId"],
+        number=(int(first) if first.isdecimal() else 0) + instance.get("AmiLaunchIndex", 0),
+        role="head" if head else "worker",
+        group=None if head else values.get(tags.GROUP, DEFAULT_GROUP),
+        user=values.get(tags.USER, ""),
+        # A pending instance shows its private address before it has its public one.
+        address=instance.get("PublicIpAddress") or (private if state == "running" else None),
+        private_address=private,
+        state=state,
+        state_reason=instance.get("StateReason", {}).get("Message", ""),
+        instance_type=instance["InstanceType"],
+        launched=instance["LaunchTime"],
+    )
+
+
+@plain_errors()
+def _describe(account: Account, filters: "list[FilterTypeDef]") -> "list[InstanceTypeDef]":
+    pages = account.ec2.get_paginator("describe_instances").paginate(
+        Filters=filters, PaginationConfig={"PageSize": 1000}
+    )
+    return [each for page in pages for r in page["Reservations"] for each in r["Instances"]]

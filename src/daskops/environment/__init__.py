@@ -1,0 +1,1 @@
+"""From what the user wants installed to a lock of exact files."""

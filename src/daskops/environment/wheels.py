@@ -1,0 +1,58 @@
+"""Building the user's own projects into wheels."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit, urlunsplit
+
+from daskops.environment import uv
+from daskops.environment.wish import Project
+from daskops.model.errors import InputError
+from daskops.spec.layers import without_credentials
+from daskops.spec.schema import Packages
+
+
+def build(project: Project, python: str, packages: Packages, uploads: Path) -> Path:
+    """The project's wheel, kept among the uploads."""
+    if project.source.endswith(".whl"):
+        return keep(Path(project.source), uploads)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        source = _clone(project.source, folder / "source") if project.remote else project.source
+        arguments = ["build", "--wheel", f"--python={python}", f"--out-dir={folder}", str(source)]
+        uv.run(arguments, folder, packages, f"Cannot build a wheel of {project.source}")
+        return keep(next(folder.glob("*.whl")), uploads)
+
+
+def keep(file: Path, uploads: Path) -> Path:
+    """Copy a file to `uploads/<its SHA-256>/<its name>`."""
+    with file.open("rb") as stream:
+        kept = uploads / hashlib.file_digest(stream, "sha256").hexdigest() / file.name
+    if not kept.exists():
+        kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        Path(shutil.copyfile(file, kept.with_name("partial"))).replace(kept)
+    return kept
+
+
+def _clone(url: str, target: Path) -> Path:
+    parts = urlsplit(url.removeprefix("git+"))
+    path, _, revision = parts.path.partition("@")
+    repository = urlunsplit(parts._replace(path=path, fragment=""))
+    commands = [["clone", "--recurse-submodules", "--", repository, str(target)]]
+    commands += [["-C", str(target), "checkout", revision, "--"]] if revision else []
+    if not shutil.which("git"):
+        raise InputError(without_credentials(f"{url} needs git on this machine."))
+    for command in commands:
+        done = subprocess.run(
+            ["git", *command],
+            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise InputError(without_credentials(f"Cannot fetch {url}: {done.stderr.strip()}"))
+    return target / parse_qs(parts.fragment).get("subdirectory", [""])[0]

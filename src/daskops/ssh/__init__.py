@@ -1,0 +1,1 @@
+"""OpenSSH: one set of options for probes, Ansible, tunnels and shells."""
