@@ -1,0 +1,18 @@
+---
+- name: Set up the workers
+  hosts: workers
+  gather_facts: false
+  become: "{{ daskops_become }}"
+  # In check mode the service user may not exist yet.
+  become_user: "{{ 'root' if ansible_check_mode else daskops_user }}"
+  roles:
+    - role: system
+      become_user: root
+      when: daskops_become
+    - cluster
+    - supervisor
+    - conda
+    - dask_worker
+  post_tasks:
+    - name: Close
+      ansible.builtin.import_tasks: tasks/done.yml

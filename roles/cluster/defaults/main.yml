@@ -1,0 +1,4 @@
+---
+cluster_environment: {}
+cluster_dask_config: {}
+cluster_record: {}

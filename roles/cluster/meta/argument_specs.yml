@@ -1,0 +1,32 @@
+---
+argument_specs:
+  main:
+    short_description: Make the node a member of a cluster, with its certificates and settings.
+    options:
+      cluster_name:
+        type: str
+        required: true
+        description: The cluster's name.
+      cluster_id:
+        type: str
+        required: true
+        description: The cluster's random id.
+      cluster_head_address:
+        type: str
+        required: true
+        description: Where the scheduler listens.
+      cluster_certificates:
+        type: dict
+        required: true
+        description: The contents of ca.pem, cert.pem and key.pem.
+      cluster_environment:
+        type: dict
+        description: Environment variables for every service and shell.
+      cluster_dask_config:
+        type: dict
+        description: Dask's configuration, as nested mappings.
+      cluster_record:
+        type: dict
+        description: Files that the head keeps for other machines of the user's.
+  remove:
+    short_description: Remove the node's settings, and the software once no node uses it.

@@ -1,0 +1,21 @@
+---
+- name: Write the cluster's certificates and settings
+  cluster_node:
+    path: "{{ daskops_node_dir }}"
+    prefix_mode: "{{ __daskops_prefix_mode }}"
+    instance_id: "{{ daskops_instance_id }}"
+    workdir: "{{ daskops_workdir }}"
+    files:
+      cluster: "{{ cluster_name }} {{ cluster_id }}\n"
+      bin/activated: "{{ lookup('ansible.builtin.template', 'activated.j2') }}"
+      etc/dask.yaml: "{{ lookup('ansible.builtin.template', 'dask.yaml.j2') }}"
+      etc/ca.pem: "{{ cluster_certificates['ca.pem'] }}"
+      etc/cert.pem: "{{ cluster_certificates['cert.pem'] }}"
+      etc/key.pem: "{{ cluster_certificates['key.pem'] }}"
+
+- name: Keep the cluster's record
+  managed_files:
+    folder: "{{ daskops_node_dir }}/record"
+    files: "{{ cluster_record }}"
+    mode: "0600"
+  when: cluster_record | length > 0

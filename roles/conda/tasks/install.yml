@@ -1,0 +1,22 @@
+---
+# As root, because Ansible cannot hand a file from one plain user to another.
+- name: Send the user's own packages
+  ansible.builtin.copy:
+    src: "{{ item }}"
+    dest: "{{ daskops_prefix }}/share/{{ item | dirname | basename }}/"
+    owner: "{{ daskops_user if daskops_become else omit }}"
+    mode: "0644"
+    directory_mode: "0755"
+  become_user: root
+  loop: "{{ conda_uploads }}"
+
+- name: Build the environment
+  conda_build:
+    id: "{{ conda_id }}"
+    packages: "{{ conda_lock.packages }}"
+    head_packages: "{{ conda_lock.head_packages if conda_head_packages else [] }}"
+    tools: "{{ conda_lock.tools }}"
+    indexes: "{{ conda_indexes }}"
+    record: "{{ conda_record }}"
+    link: "{{ __conda_link | default(omit) }}"
+    downloads: "{{ __daskops_downloads }}"

@@ -1,0 +1,11 @@
+---
+- name: Serve and build the environment
+  ansible.builtin.include_tasks: source.yml
+  when: daskops_source == ''
+
+- name: Copy the environment
+  conda_copy:
+    id: "{{ conda_id }}"
+    link: "{{ daskops_node_dir }}/env"
+    downloads: "{{ __daskops_downloads }}"
+  when: daskops_source != ''

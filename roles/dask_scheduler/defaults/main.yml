@@ -1,0 +1,2 @@
+---
+dask_scheduler_dashboard_port: 8787

@@ -1,0 +1,3 @@
+---
+jupyter_enabled: true
+jupyter_port: 8888

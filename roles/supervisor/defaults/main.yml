@@ -1,0 +1,2 @@
+---
+supervisor_boot: systemd

@@ -1,0 +1,145 @@
+#!/usr/bin/python
+from __future__ import annotations
+
+DOCUMENTATION = """
+module: supervisor_program
+short_description: Keep one program running under supervisor, on its current settings
+description:
+  - Each time the program starts it copies the files that it depends on. It is restarted when they
+    differ from that copy, so a restart that an interrupted run still owed is made by the next one.
+    A handler would forget it.
+options:
+  node_dir: {type: path, required: true, description: The node's folder.}
+  name: {type: str, required: true, description: The program's name, and its log's.}
+  command: {type: list, elements: str, default: [], description: Its arguments, used as given.}
+  directory: {type: path, default: /, description: Its working folder.}
+  files: {type: dict, default: {}, description: Files of its own, put in programs/NAME.}
+  inputs: {type: list, elements: path, default: [], description: Other files that it depends on.}
+  state: {type: str, default: started, choices: [started, absent], description: Whether it runs.}
+"""
+
+import contextlib
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+from xmlrpc.client import Fault
+
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.daskops_files import Failure, reporting, sync
+from ansible.module_utils.daskops_supervisor import connect, wait_for
+
+# A worker that loses its scheduler exits with 0, so every exit is followed by a restart.
+CONF = """\
+; Managed by daskops
+[program:{name}]
+command = {folder}/run
+autorestart = true
+startsecs = 10
+startretries = 1000000
+stopasgroup = true
+killasgroup = true
+stopwaitsecs = 15
+redirect_stderr = true
+stdout_logfile = {node}/log/{name}.log
+stdout_logfile_maxbytes = 20MB
+stdout_logfile_backups = 2
+"""
+
+# The command goes through this script, so that supervisor never parses the user's text.
+RUN = """\
+#!/bin/sh
+# Managed by daskops
+(umask 077; cat {inputs} >{copy})
+cd {directory} && exec {command}
+"""
+
+
+class Program:
+    def __init__(self, params: dict[str, Any]) -> None:
+        self.name = params["name"]
+        self.node = Path(params["node_dir"])
+        self.folder = self.node / "programs" / self.name
+        self.copy = self.node / "run" / f"{self.name}.inputs"
+        own = [self.folder / name for name in ("run", *params["files"])]
+        self.inputs = [*own, *map(Path, params["inputs"])]
+        self.files = {
+            **params["files"],
+            "program.conf": CONF.format(name=self.name, folder=self.folder, node=self.node),
+            "run": RUN.format(
+                inputs=shlex.join(map(str, self.inputs)),
+                copy=shlex.quote(str(self.copy)),
+                directory=shlex.quote(params["directory"]),
+                command=shlex.join(params["command"]),
+            ),
+        }
+
+    def start(self, check_mode: bool) -> bool:
+        changed = bool(sync(self.folder, self.files, 0o640, check_mode))
+        wait_for(lambda: connect(self.node) is not None, 0 if check_mode else 30)
+        api = connect(self.node)
+        if check_mode:
+            return changed or api is None or not self._current(api)
+        if api is None:
+            raise Failure("supervisord does not answer")
+        added, altered, _ = api.reloadConfig()[0]
+        if self.name not in [*added, *altered] and self._current(api):
+            return changed
+        self._unload(api)
+        self.copy.unlink(missing_ok=True)
+        api.addProcessGroup(self.name)
+        wait_for(self._on_current_inputs, 5)
+        return True
+
+    def remove(self, check_mode: bool) -> bool:
+        if not self.folder.exists():
+            return False
+        if not check_mode:
+            if (api := connect(self.node)) is not None:
+                self._unload(api)
+            shutil.rmtree(self.folder)
+        return True
+
+    def _current(self, api: Any) -> bool:
+        try:
+            state = api.getProcessInfo(self.name)["statename"]
+        except Fault:
+            return False
+        return state in ("STARTING", "RUNNING") and self._on_current_inputs()
+
+    def _on_current_inputs(self) -> bool:
+        try:
+            return self.copy.read_bytes() == b"".join(path.read_bytes() for path in self.inputs)
+        except OSError:
+            return False
+
+    def _unload(self, api: Any) -> None:
+        with contextlib.suppress(Fault):  # it was not loaded
+            api.stopProcessGroup(self.name)
+            api.removeProcessGroup(self.name)
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "node_dir": {"type": "path", "required": True},
+            "name": {"type": "str", "required": True},
+            "command": {"type": "list", "elements": "str", "default": []},
+            "directory": {"type": "path", "default": "/"},
+            "files": {"type": "dict", "default": {}, "no_log": True},
+            "inputs": {"type": "list", "elements": "path", "default": []},
+            "state": {"type": "str", "default": "started", "choices": ["started", "absent"]},
+        },
+        supports_check_mode=True,
+    )
+    program = Program(module.params)
+    act = program.start if module.params["state"] == "started" else program.remove
+    with reporting(module):
+        try:
+            module.exit_json(changed=act(module.check_mode))
+        except Fault as fault:
+            raise Failure(f"supervisord refused: {fault.faultString}") from None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+---
+- name: Install
+  ansible.builtin.import_tasks: install.yml
+
+- name: Configure supervisor
+  managed_files:
+    folder: "{{ daskops_node_dir }}"
+    files:
+      etc/supervisord.conf: "{{ lookup('ansible.builtin.template', 'supervisord.conf.j2') }}"
+      bin/supervisord: "{{ lookup('ansible.builtin.template', 'command.j2', template_vars={'tool': 'supervisord'}) }}"
+      bin/supervisorctl: "{{ lookup('ansible.builtin.template', 'command.j2', template_vars={'tool': 'supervisorctl'}) }}"
+
+- name: Run supervisor under systemd
+  ansible.builtin.systemd_service:
+    name: daskops
+    state: started
+    enabled: true
+    daemon_reload: "{{ __system_unit.changed | default(false) }}"
+  become: true
+  become_user: root
+  when:
+    - supervisor_boot == 'systemd'
+    - not (ansible_check_mode and __system_unit.changed | default(false))
+
+- name: Run supervisor as a daemon
+  supervisor_daemon:
+    node_dir: "{{ daskops_node_dir }}"
+  when: supervisor_boot != 'systemd'
+
+- name: Start supervisor at boot, from cron
+  ansible.builtin.cron:
+    name: "{{ __supervisor_cron_name }}"
+    special_time: reboot
+    job: "{{ daskops_node_dir }}/bin/supervisord"
+  when: supervisor_boot == 'cron'

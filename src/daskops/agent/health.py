@@ -1,0 +1,168 @@
+"""Proves that the cluster computes. Runs on the head, in its environment, and prints JSON.
+
+The request names each node's workers. The script first waits for the services that are
+`required`. If some are still missing it says which, and the caller decides whether to ask again.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+from typing import Any
+
+from distributed import Client
+
+SETTLE_SECONDS = 5  # a scheduler that dies as it starts has done so by now
+
+
+def additions() -> list[str]:
+    """Packages in this node's environment that daskops did not put there."""
+    root = Path(sys.prefix)
+    manifests = (json.loads(path.read_bytes()) for path in root.glob(".daskops/*.json"))
+    known = {name for manifest in manifests for name in manifest["packages"]}
+    wheels = {
+        p.stem for p in root.glob("lib/python*/site-packages/*.dist-info") if p.name not in known
+    }
+    conda = {
+        p.stem.rpartition("-")[0] for p in root.glob("conda-meta/*.json") if p.name not in known
+    }
+    return sorted("==".join(name.rsplit("-", 1)) for name in wheels | conda)
+
+
+def survey(dask_scheduler: Any) -> dict[str, Any]:
+    return {
+        "age": time.time() - dask_scheduler.time_started,
+        "workers": {str(each.name): each.address for each in dask_scheduler.workers.values()},
+    }
+
+
+def busy_and_holding(address: str, key: str, dask_scheduler: Any) -> bool:
+    worker = dask_scheduler.workers[address]
+    holds = any(task.key == key for task in worker.has_what)
+    return holds and len(worker.processing) > worker.nthreads
+
+
+def jupyter_answers(jupyter: dict[str, Any]) -> bool:
+    token = Path(jupyter["token_file"]).read_text().strip()
+    url = f"http://127.0.0.1:{jupyter['port']}/api/status"
+    request = urllib.request.Request(url, headers={"Authorization": f"token {token}"})
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            request, timeout=5
+        ).close()
+    except OSError:
+        return False
+    return True
+
+
+class Check:
+    def __init__(self, client: Any, request: dict[str, Any]) -> None:
+        self.client = client
+        self.request = request
+        self.workers: dict[str, list[str]] = {}  # each node's registered workers, by address
+
+    async def missing(self) -> list[list[str]]:
+        """The required [node, service] pairs that are not up."""
+        found = await self.client.run_on_scheduler(survey)
+        self.age = found["age"]
+        expected = self.request["workers"]
+        self.workers = {
+            node: [found["workers"][name] for name in names if name in found["workers"]]
+            for node, names in expected.items()
+        }
+        return [
+            [node, service]
+            for node, service in self.request["required"]
+            if (service == "worker" and len(self.workers[node]) < len(expected[node]))
+            or (service == "jupyter" and not jupyter_answers(self.request["jupyter"]))
+        ]
+
+    async def problems(self) -> dict[str, str]:
+        """Have every worker run a task on data from the next node round."""
+        ring = [(node, addresses) for node, addresses in self.workers.items() if addresses]
+        node_of = {address: node for node, addresses in ring for address in addresses}
+        pairs = [
+            (sources[number % len(sources)], target)
+            for (_, targets), (_, sources) in zip(ring, ring[1:] + ring[:1])
+            for number, target in enumerate(targets)
+        ]
+        passed = dict(zip(pairs, await asyncio.gather(*(self.transfer(*p) for p in pairs))))
+        good = [pair for pair in pairs if passed[pair]]
+
+        async def at_fault(address: str, sending: bool) -> bool:
+            """A failed transfer has two ends. Try each against one that is known to be good."""
+            for source, target in good:
+                pair = (address, target) if sending else (source, address)
+                if node_of[pair[0]] != node_of[pair[1]]:
+                    return not await self.transfer(*pair)
+            return True
+
+        ends = [(pair[i], i == 0) for pair in pairs if not passed[pair] for i in (0, 1)]
+        verdicts = await asyncio.gather(*(at_fault(*end) for end in ends))
+        return {
+            node_of[address]: "other nodes cannot fetch data from its workers"
+            if sending
+            else "its workers registered, but did not run a task on data from another node"
+            for (address, sending), guilty in zip(ends, verdicts)
+            if guilty
+        }
+
+    async def transfer(self, source: str, target: str) -> bool:
+        try:
+            return await asyncio.wait_for(self._transfer(source, target), self.request["patience"])
+        except Exception:  # whatever went wrong, these two did not compute
+            return False
+
+    async def _transfer(self, source: str, target: str) -> bool:
+        key = f"daskops-health-{uuid.uuid4().hex}"
+        data = await self.client.scatter({key: key}, workers=[source], direct=False)
+        task = self.client.submit(
+            len, data[key], key=f"{key}-task", workers=[target], priority=1_000_000
+        )
+        result = asyncio.ensure_future(task)
+        try:
+            while not (await asyncio.wait([result], timeout=1))[0]:
+                # A worker whose threads are all running the user's tasks is computing.
+                if await self.client.run_on_scheduler(busy_and_holding, target, key):
+                    return True
+            return bool(result.result() == len(key))
+        finally:
+            result.cancel()
+
+    async def hand_installed(self, addresses: list[str]) -> list[str]:
+        asked = self.client.run(additions, workers=addresses[:1])
+        try:
+            return list((await asyncio.wait_for(asked, self.request["patience"]))[addresses[0]])
+        except (OSError, asyncio.TimeoutError):
+            return []
+
+
+async def inspect(request: dict[str, Any]) -> dict[str, Any]:
+    deadline = time.monotonic() + request["wait"]
+    try:
+        client = await Client(asynchronous=True, timeout=max(request["wait"], 3))
+    except OSError:
+        return {"missing": [[request["head"], "scheduler"]], "registered": {}}
+    check = Check(client, request)
+    while (missing := await check.missing()) and time.monotonic() < deadline:
+        await asyncio.sleep(0.1)
+    answer = {"missing": missing, "registered": {n: len(w) for n, w in check.workers.items()}}
+    if not missing:
+        settled = asyncio.ensure_future(asyncio.sleep(SETTLE_SECONDS - check.age))
+        answer["problems"] = problems = await check.problems()
+        good = {n: w for n, w in check.workers.items() if w and n not in problems}
+        found = await asyncio.gather(*map(check.hand_installed, good.values()))
+        answer["hand_installed"] = {**dict(zip(good, found)), request["head"]: additions()}
+        await settled
+        await client.run_on_scheduler(survey)
+    await client.close()
+    return answer
+
+
+if __name__ == "__main__":
+    print(json.dumps(asyncio.run(inspect(json.loads(sys.argv[1])))))

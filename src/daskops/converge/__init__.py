@@ -1,0 +1,1 @@
+"""Running playbooks through ansible-runner, and reading what they did."""

@@ -1,0 +1,128 @@
+"""Running one playbook through ansible-runner."""
+
+import contextlib
+import json
+import os
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import ansible_runner
+import psutil
+
+from daskops.converge.content import ansible_root
+from daskops.converge.events import Outcome, Recorder
+from daskops.converge.inventory import Entry
+
+MAX_FORKS = 100
+# ansible-runner writes its whole environment to disk, so it gets no AWS key or other secret.
+INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR", "SSH_AUTH_SOCK", "PYTHONPATH", "LD_LIBRARY_PATH")
+
+SETTINGS = """\
+[defaults]
+# Nodes go at their own pace, so a slow one holds up no other.
+strategy = free
+host_key_checking = true
+inject_facts_as_vars = false
+no_target_syslog = true
+nocolor = true
+# The default of 1 ms keeps a core busy while tasks run.
+internal_poll_interval = 0.01
+[inventory]
+enable_plugins = daskops_ec2
+any_unparsed_is_failed = true
+[connection]
+pipelining = true
+[ssh_connection]
+pipelining = true
+usetty = false
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    playbook: str
+    hosts: Mapping[str, Entry]
+    scratch: Path  # a private folder
+    seconds: float
+    check: bool = False
+    on_role: Callable[[str, str], None] = lambda host, role: None
+    called_off: Callable[[], str | None] = lambda: None  # returns the reason
+
+    def outcomes(self) -> dict[str, Outcome]:
+        """One for every host. A host with no result is a failure with a cause."""
+        recorder = Recorder(self.hosts, self.on_role)
+        deadline = time.monotonic() + self.seconds
+        stopped: str | None = None
+
+        def should_stop() -> bool:
+            nonlocal stopped
+            late = time.monotonic() > deadline
+            stopped = self.called_off() or (
+                f"not done after {self.seconds:.0f} s" if late else None
+            )
+            if stopped:
+                _kill_ansible(folder)
+            return stopped is not None
+
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            try:
+                runner = ansible_runner.Runner(
+                    self._configure(folder), event_handler=recorder, cancel_callback=should_stop
+                )
+                exit_code = runner.run()[1]
+            except Exception as error:  # ansible-runner raises many kinds, and rows must come
+                recorder({"event": "error", "stdout": f"ERROR! {type(error).__name__}: {error}"})
+                exit_code = None
+            finally:
+                _kill_ansible(folder)
+        return recorder.close(stopped, exit_code)
+
+    def _configure(self, folder: Path) -> ansible_runner.RunnerConfig:
+        root, hosts_file = ansible_root(), folder / "hosts.json"
+        source = folder / "daskops_ec2.yml"
+        hosts_file.write_text(json.dumps(self.hosts))
+        source.write_text(json.dumps({"plugin": "daskops_ec2", "hosts_file": str(hosts_file)}))
+        (folder / "ansible.cfg").write_text(SETTINGS)
+        config = ansible_runner.RunnerConfig(
+            private_data_dir=str(folder),
+            playbook=str(root / "playbooks" / self.playbook),
+            inventory=str(source),
+            forks=min(len(self.hosts), MAX_FORKS),
+            cmdline="--check" if self.check else None,
+            settings={"pexpect_timeout": 0.2, "suppress_output_file": True},
+            quiet=True,
+        )
+        config.prepare()
+        config.suppress_ansible_output = True
+        config.env = {
+            **{name: os.environ[name] for name in INHERITED if name in os.environ},
+            "AWX_ISOLATED_DATA_DIR": config.artifact_dir,
+            "ANSIBLE_STDOUT_CALLBACK": "awx_display",
+            "ANSIBLE_CALLBACK_PLUGINS": ansible_runner.utils.get_callback_dir(),
+            # The environment that daskops is installed in need not be on PATH.
+            "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
+            "LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+            "PYTHONWARNINGS": "ignore",
+            "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
+            "ANSIBLE_HOME": str(folder / "home"),
+            "ANSIBLE_ROLES_PATH": str(root / "roles"),
+            "ANSIBLE_INVENTORY_PLUGINS": str(root / "inventory_plugins"),
+        }
+        return config
+
+
+def _kill_ansible(folder: Path) -> None:
+    """End this run's processes. Ansible's workers leave the group that ansible-runner kills."""
+    source = str(folder / "daskops_ec2.yml")
+    for process in psutil.process_iter(["cmdline"]):
+        if source in (process.info["cmdline"] or []):
+            with contextlib.suppress(psutil.Error):
+                for each in [*process.children(recursive=True), process]:
+                    with contextlib.suppress(psutil.Error):
+                        each.kill()
