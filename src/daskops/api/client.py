@@ -1,0 +1,82 @@
+"""`daskops.connect()`."""
+
+import warnings
+import weakref
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import distributed
+from distributed.versions import VersionMismatchWarning
+
+from daskops.environment.client import Client
+from daskops.model.errors import DaskopsError
+from daskops.model.observer import Observer
+from daskops.pipeline import record, reporting, services, status
+from daskops.spec import load
+from daskops.ssh.tunnel import Tunnel
+from daskops.state import store
+
+
+class TunnelledClient(distributed.Client):
+    """A client whose SSH tunnel closes when it does."""
+
+    def __init__(self, tunnel: Tunnel, **options: Any) -> None:
+        self._dashboard_port = tunnel.ports[1]
+        self._close_tunnel = weakref.finalize(self, tunnel.close)
+        # At exit Dask closes its clients through the tunnel, which ends with this process anyway.
+        self._close_tunnel.atexit = False
+        super().__init__(f"tls://127.0.0.1:{tunnel.ports[0]}", **options)  # type: ignore[no-untyped-call]
+
+    @property
+    def dashboard_link(self) -> str:
+        return f"http://127.0.0.1:{self._dashboard_port}/status"
+
+    async def _close(self, fast: bool = False) -> None:
+        try:
+            await super()._close(fast=fast)
+        finally:
+            self._close_tunnel()
+
+
+def connect(
+    name: str | None = None,
+    *,
+    file: str | PathLike[str] | None = None,
+    region: str | None = None,
+    **client_options: Any,
+) -> distributed.Client:
+    """A `distributed.Client` of a running cluster, through an SSH tunnel.
+
+    With no arguments, the cluster is that of ./cluster.yaml. Other keywords go to the client.
+    Closing the client closes the tunnel, and leaves the cluster running.
+    """
+    flags = {key: value for key, value in {"name": name, "region": region}.items() if value}
+    request = load.request(Path(file) if file else None, flags)
+    if name and not file and request.file and request.file.data.get("name") != name:
+        request = load.Request(request.path, None, flags)  # that file is another cluster's
+    cluster, head = status.find_node(request, Observer(), None)
+    record.require(cluster)
+    if differences := reporting.mismatch(cluster, Client.this_interpreter()):
+        warnings.warn(differences, VersionMismatchWarning, stacklevel=2)
+    security = distributed.Security(
+        require_encryption=True,
+        tls_ca_file=str(cluster.folder.path(store.CA)),
+        tls_client_cert=str(cluster.folder.path(store.CERTIFICATE)),
+        tls_client_key=str(cluster.folder.path(store.TLS_KEY)),
+    )
+    targets = [(head.host.address, services.SCHEDULER_PORT), ("127.0.0.1", services.DASHBOARD_PORT)]
+    tunnel = Tunnel(cluster.login(head.login.node), cluster.spec.prefix, targets)
+    # Only the head is tunnelled, so data must go through the scheduler.
+    options = {"direct_to_workers": False, "security": security, **client_options}
+    try:
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            return TunnelledClient(tunnel, **options)
+    except BaseException as error:
+        tunnel.close()
+        if not isinstance(error, OSError):
+            raise
+        raise DaskopsError(
+            f"The scheduler of {cluster.name} does not answer ({error}). "
+            f"`daskops status --name {cluster.name}` says why."
+        ) from error

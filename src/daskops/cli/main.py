@@ -1,0 +1,53 @@
+"""The `daskops` command, and the one place where errors become exit codes."""
+
+import signal
+import sys
+
+import click
+
+from daskops.cli import access, images, lifecycle, sandbox
+from daskops.cli.session import Session
+from daskops.model.errors import DaskopsError
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="daskops")
+def cli() -> None:
+    """Dask clusters on EC2, or on machines you already have.
+
+    Start with `daskops up`, and end with `daskops destroy`.
+    """
+
+
+for _command in (*lifecycle.COMMANDS, *access.COMMANDS, *images.COMMANDS, sandbox.sandbox):
+    cli.add_command(_command)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    session = Session(as_json="--json" in own)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, signal.default_int_handler)
+    try:
+        code = cli.main(arguments, "daskops", standalone_mode=False, obj=session)
+    except click.ClickException as error:
+        error.show()
+        session.fail_quietly(error.format_message())
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        session.fail("Interrupted.")
+        code = INTERRUPTED
+    except DaskopsError as error:
+        session.fail(str(error), mention_bill=error.exit_code == 1)
+        code = error.exit_code
+    except OSError as error:
+        session.fail(str(error))
+        code = 1
+    except Exception as error:
+        session.fail(f"A fault in daskops: {error!r}")
+        raise
+    sys.exit(code)

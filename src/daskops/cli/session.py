@@ -1,0 +1,120 @@
+"""One command's dealings with its user: progress, questions, and the result or the failure."""
+
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from daskops.model.errors import DaskopsError, InputError
+from daskops.model.node import Node
+from daskops.model.observer import Observer
+from daskops.model.report import Report, Row, count
+
+if TYPE_CHECKING:
+    from daskops.cli.progress import LiveProgress
+    from daskops.spec.load import Request
+
+
+class Session(Observer):
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.yes = False
+        self.quiet = False  # no per-node progress
+        self.file: Path | None = None
+        self.flags: dict[str, Any] = {}
+        self._cluster: str | None = None
+        self._nodes: Sequence[Node] = ()
+        self._steps: dict[str, str] = {}
+        self._live: LiveProgress | None = None
+
+    def request(self, flags: dict[str, Any] | None = None, must_exist: bool = True) -> "Request":
+        """Read and check the spec, before the command pays for any heavy import."""
+        from daskops.spec import load
+
+        request = load.request(self.file, self.flags | (flags or {}), must_exist=must_exist)
+        request.validate(request.raw())
+        return request
+
+    def command(self, name: str) -> str:
+        """A command line that names the same cluster as this one did."""
+        words = ["daskops", name, *(["--file", str(self.file)] if self.file else [])]
+        named = {"name": self._cluster} | self.flags
+        return shlex.join(words + [w for k, v in named.items() if v for w in (f"--{k}", v)])
+
+    def say(self, message: str) -> None:
+        if self._live:
+            self._live.say(message)
+        else:
+            click.echo(message, err=True)
+
+    def step(self, node: str, doing: str) -> None:
+        if self.quiet or self._steps.get(node) == doing:
+            return
+        self._steps[node] = doing
+        if not sys.stderr.isatty():
+            self.say(f"{node}: {doing}")
+            return
+        from daskops.cli.progress import LiveProgress
+
+        self._live = LiveProgress.shared()
+        self._live.step(node, doing)
+
+    def track(self, cluster: str, nodes: Sequence[Node]) -> None:
+        self._cluster, self._nodes = cluster, nodes
+
+    def confirm(self, question: str) -> None:
+        self.end_progress()
+        if self.yes:
+            self.say(f"{question} yes")
+        elif not sys.stdin.isatty():
+            raise InputError(f"{question}\nThere is no terminal to ask on. Pass --yes to agree.")
+        elif not click.confirm(question, err=True):
+            raise DaskopsError("Nothing was changed.")
+
+    def end_progress(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def document(self, content: dict[str, Any]) -> None:
+        click.echo(json.dumps(content, indent=2))
+
+    def show(self, report: Report, closing: Sequence[str] = ()) -> int:
+        """Print a report, and return its exit code."""
+        self.end_progress()
+        if self.as_json:
+            self.document(report.as_json())
+        else:
+            from daskops.cli import tables
+
+            tables.print_report(report)
+        for line in [*closing, *(self._bill() if report.problem else [])]:
+            click.echo(line, err=self.as_json)
+        return report.exit_code
+
+    def fail(self, message: str, mention_bill: bool = True) -> None:
+        self.quiet = True
+        self.end_progress()
+        for line in [f"Error: {message}", *(self._bill() if mention_bill else [])]:
+            click.echo(line, err=True)
+        self.fail_quietly(message)
+
+    def fail_quietly(self, message: str) -> None:
+        if self.as_json:
+            rows = [Row.of(node) for node in self._nodes]
+            name = self._cluster or self.flags.get("name")
+            self.document(Report(name or "", rows, problem=message).as_json() | {"cluster": name})
+
+    def _bill(self) -> list[str]:
+        running = sum(node.billed for node in self._nodes)
+        if not running:
+            return []
+        return [
+            f"\n{count(running, 'instance')} still running, and billed.",
+            f"  Repair:   {self.command('up')}",
+            f"  Destroy:  {self.command('destroy')}",
+        ]

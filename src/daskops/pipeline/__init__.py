@@ -1,0 +1,1 @@
+"""The steps from a spec to a report: plan, launch, reach, converge, verify."""

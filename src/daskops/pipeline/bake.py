@@ -1,0 +1,141 @@
+"""`bake`: an image that already holds a spec's software."""
+
+import hashlib
+import time
+from dataclasses import dataclass, replace
+
+from daskops.converge import inventory
+from daskops.converge.runner import Run
+from daskops.ec2 import baked, images, launch, placement, tags
+from daskops.environment.client import Client
+from daskops.model.errors import DaskopsError, InputError
+from daskops.model.node import Node
+from daskops.model.observer import Observer
+from daskops.pipeline import destroy, variables
+from daskops.pipeline import locking as locks
+from daskops.pipeline.cluster import Cluster, opened
+from daskops.pipeline.fleet import Fleet
+from daskops.pipeline.launching import Launcher
+from daskops.pipeline.locking import Locking
+from daskops.pipeline.plan import Launch
+from daskops.pipeline.reach import BOOT_SECONDS, Reach
+from daskops.spec.load import Request
+from daskops.spec.schema import Spec
+from daskops.ssh import login
+from daskops.state import credentials
+
+IMAGE_SECONDS = 2 * 3600
+STOP_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Baked:
+    name: str
+    image_id: str
+    architecture: str
+
+
+def bake(request: Request, name: str, seconds: float, client: Client, observer: Observer) -> Baked:
+    """The builder is a cluster of one, so `list` and `destroy` see it if this process is killed."""
+    login.require_ssh()
+    _check_name(request, name)
+    suffix = hashlib.sha256(name.encode()).hexdigest()[:6]
+    request = replace(request, flags=request.flags | {"name": f"bake-{name[:50]}-{suffix}"})
+    with opened(request, observer, applying=True, exclusive=True) as cluster:
+        fleet = cluster.fleet
+        assert fleet
+        if cluster.spec.image == name:  # a stale image is renewed from stock, not from itself
+            cluster.spec = cluster.spec.model_copy(update={"image": Spec().image})
+        if cluster.nodes:
+            observer.say("Removing the builder of an interrupted bake")
+            _remove_builder(cluster, fleet)
+        try:
+            return _bake(cluster, fleet, name, seconds, client)
+        finally:
+            _remove_builder(cluster, fleet)
+
+
+def _check_name(request: Request, name: str) -> None:
+    if request.validate(request.raw() | {"image": name}).instances:
+        raise InputError(f"{request.path} lists existing machines, and images are for EC2.")
+    if name in images.STOCK or name.startswith("ami-"):
+        raise InputError(f"{name} already stands for an image. Choose another name.")
+
+
+def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Client) -> Baked:
+    account, owner, say = fleet.account, fleet.label.owner, cluster.observer.say
+    wanted = Launch("head", None, cluster.spec.head.type, 1, 0)
+    locking = Locking(cluster, client, relock=True)
+    launcher = Launcher(cluster, fleet, (wanted,))
+    (architecture,) = launcher.images
+    locking.lock(placement.PLATFORMS[architecture])
+    same = [
+        each for each in baked.named(account, name, owner) if each["Architecture"] == architecture
+    ]
+    older = [each["ImageId"] for each in same]
+    if older:
+        cluster.observer.confirm(f"The image {name} exists ({', '.join(older)}). Replace it?")
+
+    credentials.ensure(cluster.folder)
+    say(f"Launching a builder ({wanted.type})")
+    lifetime = int(BOOT_SECONDS + seconds + STOP_SECONDS)
+    fleet.launch(launch.as_builder(launcher.call(launcher.site(), wanted), lifetime))
+    cluster.track()
+    builder = _install(cluster, locking, cluster.nodes[0], seconds)
+    _stop(cluster, fleet, builder)
+
+    values = {
+        **cluster.spec.tags,
+        tags.IMAGE: name,
+        tags.OWNER: owner,
+        tags.FORMAT: tags.CURRENT_FORMAT,
+        tags.USER: builder.user,
+        tags.HOLDS: locks.holds(locking.locks),
+    }
+    image_id = baked.create(account, builder.id, values)
+    cluster.observer.step(builder.name, f"waiting for {image_id}")
+    try:
+        baked.wait(account, image_id, IMAGE_SECONDS)
+    except BaseException:
+        baked.delete(account, name, owner, [image_id])
+        raise
+    baked.delete(account, name, owner, older)
+    return Baked(name, image_id, architecture)
+
+
+def _install(cluster: Cluster, locking: Locking, node: Node, seconds: float) -> Node:
+    with Reach(cluster, seconds) as reach:
+        connection = reach.to(node)
+        host = connection.host
+        settings = variables.layout(host) | variables.software(host, locking, None)
+        outcome = Run(
+            "bake.yml",
+            {node.id: inventory.entry(connection.login, settings)},
+            cluster.folder.subfolder("runs"),
+            seconds,
+            on_role=lambda _, role: cluster.observer.step(node.name, f"role {role}"),
+        ).outcomes()[node.id]
+    if error := outcome.error:
+        raise DaskopsError(f"The bake failed at {error.step}: {error.message}\n{error.log}".strip())
+    return connection.login.node
+
+
+def _stop(cluster: Cluster, fleet: Fleet, builder: Node) -> None:
+    """Imaging a running machine reboots it, which would give it an identity again."""
+    cluster.observer.step(builder.name, "stopping")
+    launch.stop(fleet.account, [builder.id])
+    deadline = time.monotonic() + STOP_SECONDS
+    while (state := fleet.latest(builder).state) != "stopped":
+        if state == "terminated" or time.monotonic() > deadline:
+            raise DaskopsError(f"The builder {builder.id} did not stop: it is {state}.")
+        time.sleep(0.3)
+
+
+def _remove_builder(cluster: Cluster, fleet: Fleet) -> None:
+    for node in cluster.nodes:
+        cluster.observer.step(node.name, "terminating")
+    if left := destroy.remove_instances(cluster, fleet):
+        raise DaskopsError(
+            f"Could not remove {', '.join(left)}. Run `daskops destroy --name {cluster.name}`."
+        )
+    cluster.folder.delete()

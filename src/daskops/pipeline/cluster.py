@@ -1,0 +1,156 @@
+"""Finding the cluster that a command is about."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from daskops.ec2 import access, account, discovery
+from daskops.ec2.tags import Label
+from daskops.model.errors import DaskopsError, InputError, NoSuchCluster
+from daskops.model.node import Node
+from daskops.model.observer import Observer
+from daskops.pipeline.fleet import Fleet
+from daskops.spec import load
+from daskops.spec.layers import Raw
+from daskops.spec.load import Request
+from daskops.spec.schema import Spec
+from daskops.ssh import login
+from daskops.ssh.login import Login
+from daskops.state import store
+from daskops.state.store import Place, Store
+
+# A command that only looks at a cluster takes no more than these from edits to the file.
+ACCESS_KEYS = ("name", "region", "owner", "ssh", "network", "instances")
+
+
+@dataclass
+class Cluster:
+    request: Request
+    observer: Observer
+    folder: Store
+    fleet: Fleet | None  # None for existing machines
+    applying: bool  # whether edits to the file take effect
+    raw: Raw = field(init=False)
+    spec: Spec = field(init=False)
+    applied: Spec | None = field(init=False)
+
+    @property
+    def name(self) -> str:
+        return self.folder.place.name
+
+    @property
+    def id(self) -> str:
+        return (self.folder.read(store.ID) or "").strip()
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self.fleet.nodes if self.fleet else load.machines(self.spec)
+
+    @property
+    def head(self) -> Node | None:
+        return next((node for node in self.nodes if node.role == "head"), None)
+
+    def login(self, node: Node, control_path: Path | None = None) -> Login:
+        user = (self.fleet and self.spec.ssh.user) or node.user
+        return Login(replace(node, user=user), self.spec.ssh, self.folder, control_path)
+
+    def track(self) -> None:
+        self.observer.track(self.name, self.nodes)
+
+    def read_spec(self) -> None:
+        stored = self.folder.load(store.APPLIED) or {}
+        self.applied = self.request.validate(stored["spec"]) if stored else None
+        self.raw = self.request.raw(stored.get("spec"), stored.get("file"))
+        if stored and not self.applying:
+            self.raw = stored["spec"] | {k: self.raw[k] for k in ACCESS_KEYS if k in self.raw}
+        self.spec = self.request.validate(self.raw)
+
+    def require_nodes(self) -> None:
+        if not self.nodes:
+            raise self.not_found()
+
+    def not_found(self) -> NoSuchCluster:
+        if self.fleet is None:
+            return NoSuchCluster(f"None of the machines holds a cluster named {self.name}.")
+        where, label = self.fleet.account, self.fleet.label
+        hints = [
+            f" {each.owner} has one: to use it, set `owner: {each.owner}` in {self.request.path}."
+            for each in discovery.clusters(where)
+            if each.name == self.name and each.owner != label.owner
+        ]
+        hints += [
+            f" This machine set one up in account {place.account}, region {place.region}."
+            for place in (each.place for each in store.known(self.name))
+            if place.account and (place.account, place.region) != (where.number, where.region)
+        ]
+        text = f"There is no cluster named {self.name} of {label.owner}'s in {where}."
+        return NoSuchCluster(text + "".join(hints))
+
+    def check_keys(self) -> None:
+        login.require_ssh()
+        for key in {self.login(node).key for node in self.nodes}:
+            if key:
+                login.check_key(key)
+            elif self.fleet:
+                raise DaskopsError(
+                    f"This machine does not have the SSH key of {self.name}, which was kept in "
+                    "the state folder that launched it. Copy that key here and set "
+                    f"`ssh: {{key: PATH}}`, or run `daskops destroy --name {self.name}`."
+                )
+
+    def ssh_sources(self) -> dict[str, list[str]]:
+        return access.ssh_sources(self.spec.network.allow_from, store.machine_id())
+
+    def admit_caller(self) -> None:
+        """Keep the firewall open to this machine, whose address may have changed."""
+        if self.fleet is None or self.spec.network.security_groups:
+            return
+        try:
+            sources = self.ssh_sources()
+            if not self.applying:  # the list in an unapplied or stale spec withdraws nobody
+                sources.pop(access.LISTED)
+            for group in access.groups(self.fleet.account, self.fleet.label):
+                access.open_to(self.fleet.account, group, sources)
+        except DaskopsError as error:
+            self.observer.say(f"The firewall stays as it is. {error}")
+
+
+@contextlib.contextmanager
+def opened(
+    request: Request, observer: Observer, *, applying: bool = False, exclusive: bool = False
+) -> Iterator[Cluster]:
+    """The cluster as it is now. It need not exist."""
+    folder, where = _locate(request)
+    with folder.turn(observer) if exclusive else contextlib.nullcontext():
+        label = Label(folder.place.name, folder.place.owner)
+        fleet = Fleet(where, label, folder) if where else None
+        cluster = Cluster(request, observer, folder, fleet, applying)
+        if fleet:
+            fleet.refresh()
+            ids = {each.cluster_id for each in fleet.instances if each.node.alive}
+            if ids and cluster.id and cluster.id not in ids:
+                folder.delete()  # that cluster was destroyed and made again, from elsewhere
+        cluster.read_spec()
+        cluster.track()
+        yield cluster
+
+
+def sign_in(spec: Spec) -> account.Account:
+    regions = {each.place.region for each in store.known(spec.name)} - {""}
+    return account.connect(spec.region, regions.pop() if len(regions) == 1 else None)
+
+
+def _locate(request: Request) -> tuple[Store, account.Account | None]:
+    spec = request.validate(request.raw())
+    if spec.instances:
+        head = spec.instances[0]
+        return Store(Place(spec.name, head=f"{head.ip}:{head.port}")), None
+    known = store.known(spec.name) if request.file is None and spec.region is None else []
+    if any(each.place.head for each in known):
+        if len(known) > 1:
+            raise InputError(f"Several clusters are named {spec.name}. Pass --file or --region.")
+        return known[0], None
+    where = sign_in(spec)
+    owner = spec.owner or where.caller
+    return Store(Place(spec.name, where.region, where.number, owner, where.endpoint)), where

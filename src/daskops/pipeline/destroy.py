@@ -1,0 +1,127 @@
+"""`destroy`: terminate what daskops launched, or clean the machines that it did not."""
+
+import tarfile
+
+from daskops.converge import inventory
+from daskops.converge.runner import Run
+from daskops.ec2 import teardown
+from daskops.model.errors import DaskopsError
+from daskops.model.node import Node
+from daskops.model.observer import Observer
+from daskops.model.report import Cause, Report, Row, Status, count
+from daskops.pipeline import notebooks, variables
+from daskops.pipeline.cluster import Cluster, opened
+from daskops.pipeline.fleet import Fleet
+from daskops.pipeline.reach import NodeFailure, Reach
+from daskops.spec import load
+from daskops.spec.load import Request
+from daskops.spec.schema import Machine
+from daskops.ssh.connection import Connection
+from daskops.state import store
+
+SECONDS = 600
+REACH_SECONDS, GRACE_SECONDS = 10, 3
+
+
+def destroy(request: Request, observer: Observer) -> Report:
+    with opened(request, observer, exclusive=True) as cluster:
+        report = _terminate(cluster, cluster.fleet) if cluster.fleet else _clean(cluster)
+        if report.problem is None:
+            cluster.folder.delete()
+        return report
+
+
+def remove_instances(cluster: Cluster, fleet: Fleet) -> dict[str, str]:
+    """Return what is left of the cluster in AWS, each with the reason."""
+    left = teardown.remove(fleet.account, fleet.label, fleet.unlisted, SECONDS)
+    fleet.refresh()
+    cluster.track()
+    return left
+
+
+def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
+    nodes, observer = cluster.nodes, cluster.observer
+    others = teardown.leftovers(fleet.account, fleet.label)
+    if not nodes and not others:
+        error = cluster.not_found()
+        cluster.folder.delete()
+        raise error
+    notes = []
+    if cluster.head:
+        with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
+            notes = _save(cluster, reach, cluster.head)
+    lines = [f"  {node.name}  {node.role}  {node.id}  {node.instance_type}" for node in nodes]
+    lines += [f"  {each.kind} {each.id}" for each in others if each.kind != "volume" or not nodes]
+    what = f"{count(len(nodes), 'instance')}, with their disks" if nodes else "what is left"
+    heading = f"This destroys {cluster.name} in {fleet.account}: {what}."
+    observer.confirm("\n".join([heading, *lines, *notes, "Destroy it?"]))
+    for node in nodes:
+        observer.step(node.name, "terminating")
+    left = remove_instances(cluster, fleet)
+    report = Report(cluster.name, [Row.of(node) for node in nodes], notes=notes)
+    for row in report.rows:
+        row.status = Status.REMOVED
+        if row.instance_id in left:
+            row.fail(Cause("terminate", left[row.instance_id]))
+    if left:
+        report.problem = "Not deleted: " + "; ".join(f"{k} ({why})" for k, why in left.items())
+    return report
+
+
+def _save(cluster: Cluster, reach: Reach, head: Node) -> list[str]:
+    try:
+        cluster.check_keys()
+        cluster.admit_caller()
+        saved = notebooks.save(cluster.name, reach.to(head), whole_home=cluster.fleet is not None)
+    except (DaskopsError, OSError, ValueError, tarfile.TarError) as error:
+        reason = str(error).partition(", which was kept")[0]
+        return [f"The head's notebooks and scripts could NOT be saved: {reason}"]
+    if cluster.fleet is None and (saved.files or saved.others):
+        saved.others, saved.unsaved = 0, []
+        return [*saved.describe(), f"Your own files stay in {reach.to(head).host.workdir}"]
+    return saved.describe()
+
+
+def _clean(cluster: Cluster) -> Report:
+    cluster.check_keys()
+    nodes = _every_machine(cluster)
+    rows = {node.id: Row.of(node) for node in nodes}
+    with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
+        ours: dict[str, Connection] = {}
+        for node_id, attempt in reach.start(nodes).items():
+            try:
+                host = attempt.result().host
+            except NodeFailure as failure:
+                rows[node_id].fail(failure.cause, failure.status)
+                continue
+            rows[node_id].status = Status.REMOVED
+            # A machine with no mark may hold part of an installation that was interrupted.
+            if host.cluster_name == cluster.name or (cluster.applied and not host.cluster_name):
+                ours[node_id] = attempt.result()
+        if not ours and not any(row.error for row in rows.values()):
+            raise cluster.not_found()
+        notes = _save(cluster, reach, nodes[0]) if nodes[0].id in ours else []
+        if ours:
+            names = ", ".join(str(rows[node_id].address) for node_id in ours)
+            heading = f"This removes daskops's services and files from {names}. The machines stay."
+            cluster.observer.confirm("\n".join([heading, *notes, "Remove them?"]))
+            hosts = {i: inventory.entry(c.login, variables.layout(c.host)) for i, c in ours.items()}
+            run = Run("remove.yml", hosts, cluster.folder.subfolder("runs"), SECONDS)
+            for node_id, outcome in run.outcomes().items():
+                rows[node_id].tasks = outcome.tasks
+                if outcome.error:
+                    rows[node_id].fail(outcome.error)
+    report = Report(cluster.name, list(rows.values()), notes=notes)
+    if failed := sum(row.error is not None for row in report.rows):
+        report.problem = f"{failed} of {count(len(rows), 'machine')} not cleaned"
+    return report
+
+
+def _every_machine(cluster: Cluster) -> list[Node]:
+    """Those in the file, then those that used to be."""
+    listed = {f"{each.ip}:{each.port}": each for each in cluster.spec.instances or []}
+    earlier = (cluster.folder.load(store.MACHINES) or {}).get("machines", {})
+    dropped = [Machine(**entry) for key, entry in earlier.items() if key not in listed]
+    return load.machines(
+        cluster.spec.model_copy(update={"instances": [*listed.values(), *dropped]})
+    )

@@ -1,0 +1,95 @@
+"""Which lock each platform gets: the cluster's, an image's, or a newly solved one."""
+
+import contextlib
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from daskops.environment import sources, uv
+from daskops.environment.client import Client
+from daskops.environment.solve import Environment
+from daskops.model.errors import DaskopsError
+from daskops.model.lock import Lock, Locks
+from daskops.pipeline import record
+from daskops.pipeline.cluster import Cluster
+from daskops.spec.schema import CLIENT
+from daskops.ssh.connection import Connection, SshError
+from daskops.state import store
+
+UPLOADS = "uploads"
+
+
+def stored(cluster: Cluster) -> Locks | None:
+    document = cluster.folder.load(store.LOCKS)
+    return Locks.model_validate(document) if document else None
+
+
+def holds(locks: Locks) -> str:
+    """What an image's tag says of the environment inside it."""
+    return f"{locks.request}-{locks.client}"
+
+
+class Locking:
+    def __init__(self, cluster: Cluster, client: Client, relock: bool) -> None:
+        self._cluster, self._client = cluster, client
+        self.before = stored(cluster)
+        self._like = {} if relock or not self.before else self.before.platforms
+        self._environment: Environment | None = None
+        spec, applied = cluster.spec, cluster.applied
+        self.packages = sources.expanded(spec.packages)
+        unchanged = applied and applied.environment == spec.environment and not relock
+        elsewhere = spec.environment not in (None, CLIENT) and not Path(spec.environment).exists()
+        if self.before and unchanged and elsewhere:
+            cluster.observer.say(f"{spec.environment} is not here, so the cluster keeps its lock")
+            self.locks = self.before.model_copy(deep=True)
+            return
+        self._environment = found = Environment(spec, client, cluster.folder.path(UPLOADS))
+        if self.before and self.before.request == found.digest and not relock:
+            self.locks = self.before.model_copy(deep=True)
+        else:
+            self.locks = Locks(
+                request=found.digest, client=client.digest, variables=found.wish.variables
+            )
+            cluster.observer.say(f"The client is {client.description}, Python {client.python}")
+            for note in found.wish.notes:
+                cluster.observer.say(note)
+
+    @property
+    def text(self) -> str:
+        return self.locks.model_dump_json() + "\n"
+
+    def lock(self, platform: str) -> Lock:
+        if platform not in self.locks.platforms:
+            if self._environment is None:
+                raise DaskopsError(f"There is no lock for {platform}, and no file to solve one.")
+            self._cluster.observer.say(f"Solving the environment for {platform}")
+            others = [*self.locks.platforms.values(), *self._like.values(), None]
+            lock, notes = self._environment.lock(platform, self._like.get(platform) or others[0])
+            self.locks.platforms[platform] = lock
+            for note in notes:
+                self._cluster.observer.say(note)
+        return self.locks.platforms[platform]
+
+    def take_from_image(self, head: Connection) -> None:
+        """Use the lock of what a new head's image already holds, if it answers the same request."""
+        folder = f"{head.host.prefix}/share"
+        with contextlib.suppress(SshError, ValidationError):  # daskops is not in the image
+            text = record.read_files(head, folder, [store.LOCKS]).get(store.LOCKS, "")
+            if holds(found := Locks.model_validate_json(text)) == holds(self.locks):
+                self.locks.platforms |= found.platforms
+
+    def save(self) -> None:
+        self._cluster.folder.write(store.LOCKS, self.text)
+
+    def for_builder(self, platform: str) -> dict[str, object]:
+        """The conda role's variables on a node that downloads and builds."""
+        lock, uploads = self.lock(platform), self._cluster.folder.path(UPLOADS)
+        own = (uploads / p.sha256 / p.filename for p in [*lock.packages, *lock.head_packages])
+        return {
+            "conda_lock": lock.model_dump(),
+            "conda_record": self.text,
+            "conda_uploads": [str(path) for path in own if path.exists()],
+            "conda_indexes": uv.index_variables(self.packages),
+            "daskops_proxy": self.packages.proxy or "",
+            "daskops_secret_urls": self._environment.secret_urls() if self._environment else [],
+        }

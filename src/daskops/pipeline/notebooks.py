@@ -1,0 +1,65 @@
+"""Saving the head's notebooks and scripts before the head goes."""
+
+import hashlib
+import io
+import json
+import tarfile
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from daskops.converge.content import ansible_root
+from daskops.model.report import count
+from daskops.pipeline import services
+from daskops.ssh.connection import Connection
+from daskops.state import store
+
+LIMIT = 100_000_000
+SECONDS = 900
+SUMMARY = "summary.json"
+EXAMPLE = "roles/jupyter/files/getting-started.ipynb"
+
+
+@dataclass
+class Saved:
+    folder: Path | None = None
+    files: int = 0
+    unsaved: list[str] = field(default_factory=list)
+    others: int = 0  # files that are neither notebooks nor scripts
+
+    def describe(self) -> list[str]:
+        lines = []
+        if self.folder:
+            lines.append(f"Saved {count(self.files, 'file')} from the head in {self.folder}")
+        if self.unsaved:
+            names = ", ".join(self.unsaved[:5]) + (", ..." if self.unsaved[5:] else "")
+            lines.append(f"NOT saved, being unreadable or past the limit of 100 MB: {names}")
+        if self.others:
+            lines.append(f"NOT saved: {count(self.others, 'other file')} on the head, such as data")
+        return lines
+
+
+def save(name: str, head: Connection, whole_home: bool) -> Saved:
+    host = head.host
+    roots = {"notebooks": host.workdir}
+    if whole_home:
+        roots = {"home": host.home} | (roots if host.become else {})
+    request = {
+        "roots": roots,
+        "limit": LIMIT,
+        "summary": SUMMARY,
+        "example": hashlib.sha256((ansible_root() / EXAMPLE).read_bytes()).hexdigest(),
+    }
+    # The two folders belong to different users.
+    as_root = ["sudo", "-n"] if host.become == "sudo" else []
+    command = [*as_root, host.python, "-IS", "-", json.dumps(request)]
+    packed = head.run(command, services.agent_script("notebooks"), SECONDS)
+    # Whatever the login scripts printed comes before gzip's magic number.
+    with tarfile.open(fileobj=io.BytesIO(packed[packed.find(b"\x1f\x8b") :])) as tar:
+        *members, summary = tar.getmembers()
+        saved = Saved(files=len(members), **json.load(tar.extractfile(summary) or io.BytesIO()))
+        if members:
+            saved.folder = store.home() / "saved" / f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+            saved.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tar.extractall(saved.folder, members, filter="data")
+    return saved

@@ -1,0 +1,127 @@
+"""Logging in to nodes, all at once, each until its own deadline."""
+
+import resource
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from daskops.model.errors import DaskopsError
+from daskops.model.node import Node
+from daskops.model.report import Cause, Status
+from daskops.pipeline.cluster import Cluster
+from daskops.ssh.connection import PROBE_SECONDS, Connection, SshError
+from daskops.ssh.probe import Unsupported
+
+BOOT_SECONDS = 300  # how long a new instance may take to answer
+GRACE_SECONDS = 10  # how long any other machine may
+
+
+class NodeFailure(DaskopsError):
+    def __init__(self, node: Node, step: str, message: str, status: Status) -> None:
+        super().__init__(f"{node.name} is {status}: {message}")
+        self.cause, self.status = Cause(step, message), status
+
+
+class Reach:
+    """Holds one connection to each node that it is asked for, and closes them all on exit."""
+
+    def __init__(
+        self, cluster: Cluster, seconds: float = BOOT_SECONDS, grace: float = GRACE_SECONDS
+    ) -> None:
+        self._cluster = cluster
+        self._seconds, self._grace = seconds, grace
+        self._attempts: dict[str, Future[Connection]] = {}
+        self._connections: list[Connection] = []
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self.booting: set[str] = set()  # instances that this command started
+
+    def __enter__(self) -> Self:
+        # A socket's path has a short limit, and macOS's own temporary folder uses most of it.
+        self._sockets = Path(tempfile.mkdtemp(prefix="daskops-", dir="/tmp"))
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        ceiling = 10240 if hard == resource.RLIM_INFINITY else min(hard, 10240)
+        if 0 <= soft < ceiling:  # each connection holds three pipes
+            resource.setrlimit(resource.RLIMIT_NOFILE, (ceiling, hard))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._closed.set()
+        for connection in self._connections:
+            connection.close()
+        shutil.rmtree(self._sockets, ignore_errors=True)
+
+    def start(self, nodes: Iterable[Node]) -> dict[str, Future[Connection]]:
+        """Each future gives a connection, or raises NodeFailure."""
+        futures = {}
+        for node in nodes:
+            if node.id not in self._attempts:
+                self._attempts[node.id] = Future()
+                threading.Thread(target=self._attempt, args=(node,), daemon=True).start()
+            futures[node.id] = self._attempts[node.id]
+        return futures
+
+    def to(self, node: Node) -> Connection:
+        return self.start([node])[node.id].result()
+
+    def _attempt(self, node: Node) -> None:
+        try:
+            self._attempts[node.id].set_result(self._log_in(node))
+        except NodeFailure as failure:
+            self._attempts[node.id].set_exception(failure)
+        except Exception as error:  # a thread that died in silence would leave its node no row
+            message = str(error) if isinstance(error, DaskopsError | Unsupported) else repr(error)
+            self._attempts[node.id].set_exception(NodeFailure(node, "ssh", message, Status.FAILED))
+
+    def _log_in(self, node: Node) -> Connection:
+        cluster, boot = self._cluster, self._boot_allowance(node)
+        deadline = time.monotonic() + min(max(boot, self._grace), self._seconds)
+        cluster.observer.step(node.name, "booting" if boot else "connecting")
+        pause = 0.25
+        while True:
+            if node.state == "running" and node.address:
+                try:
+                    return self._connect(node, max(deadline - time.monotonic(), 10))
+                except SshError as error:
+                    failure = NodeFailure(node, "ssh", str(error), Status.UNREACHABLE)
+                    # On first boot, sshd can be up before the key is in place.
+                    if error.permanent or (error.refused and not boot):
+                        raise failure from None
+                    if error.refused:
+                        deadline = min(deadline, time.monotonic() + 60)
+            elif node.state == "pending" or (node.alive and node.id in self.booting):
+                failure = NodeFailure(node, "ec2", "the instance is still pending", Status.PENDING)
+            elif node.alive:
+                advice = f"the instance is {node.state}. `daskops up` starts it"
+                raise NodeFailure(node, "ec2", advice, Status.STOPPED)
+            else:
+                reason = f"the instance was terminated. {node.state_reason}"
+                raise NodeFailure(node, "ec2", reason.strip(), Status.FAILED)
+            if time.monotonic() > deadline or self._closed.wait(pause):
+                raise failure
+            pause = min(pause * 1.15, 2)
+            node = cluster.fleet.latest(node) if cluster.fleet else node
+
+    def _boot_allowance(self, node: Node) -> float:
+        if node.id in self.booting or node.state == "pending":
+            return BOOT_SECONDS
+        if node.launched is None or self._cluster.login(node).host_key_file.exists():
+            return 0
+        return max(BOOT_SECONDS - (datetime.now(UTC) - node.launched).total_seconds(), 0)
+
+    def _connect(self, node: Node, seconds: float) -> Connection:
+        with self._lock:
+            if self._closed.is_set():
+                raise SshError("called off", permanent=True)
+            socket = self._sockets / str(len(self._connections))
+            connection = Connection(self._cluster.login(node, socket))
+            self._connections.append(connection)
+        connection.probe(self._cluster.spec.prefix, min(seconds, PROBE_SECONDS))
+        return connection

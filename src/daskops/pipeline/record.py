@@ -1,0 +1,97 @@
+"""The cluster's record: kept in the state folder, and copied on the head."""
+
+import json
+
+import yaml
+
+from daskops.model.errors import DaskopsError
+from daskops.pipeline.cluster import Cluster
+from daskops.spec import layers, load
+from daskops.ssh.connection import Connection
+from daskops.state import credentials, store
+
+READ = """\
+import json, pathlib, sys
+paths = [pathlib.Path(sys.argv[1], name) for name in sys.argv[2:]]
+print(json.dumps({path.name: path.read_text() for path in paths if path.exists()}))
+"""
+
+
+def read_files(node: Connection, folder: str, names: list[str]) -> dict[str, str]:
+    """Those of the named files that the node has."""
+    command = node.as_service([node.host.python, "-IS", "-", folder, *names])
+    found: dict[str, str] = json.loads(node.run(command, READ.encode()).splitlines()[-1])
+    return found
+
+
+def adopt(cluster: Cluster, head: Connection) -> None:
+    """Fill in, from the head, whatever this machine's record lacks."""
+    host = head.host
+    lacking = [name for name in store.RECORD if cluster.folder.read(name) is None]
+    if not lacking or host.cluster_name != cluster.name or cluster.id not in ("", host.cluster_id):
+        return
+    if cluster.fleet and host.cluster_id not in {i.cluster_id for i in cluster.fleet.instances}:
+        return  # it came with the image
+    if found := read_files(head, f"{host.node_dir}/record", lacking):
+        for name in found.keys() & set(lacking):
+            cluster.folder.write(name, found[name])
+        cluster.observer.say(f"Took the record of {cluster.name} from its head")
+        cluster.read_spec()
+
+
+def require(cluster: Cluster) -> None:
+    if any(cluster.folder.read(name) is None for name in store.RECORD):
+        raise DaskopsError(f"{cluster.name} is not set up yet. Run `daskops up`.")
+
+
+def document(cluster: Cluster) -> str:
+    """The spec as it is about to be applied, with the file that later edits are compared to."""
+    file = cluster.request.file
+    before = (cluster.folder.load(store.APPLIED) or {}).get("file", {})
+    return store.dump({"spec": cluster.raw, "file": file.data if file else before})
+
+
+def commit(cluster: Cluster) -> None:
+    ids = [i.cluster_id for i in cluster.fleet.instances if i.node.alive] if cluster.fleet else []
+    if ids and not cluster.id:
+        cluster.folder.write(store.ID, ids[0] + "\n")
+    credentials.ensure(cluster.folder)
+    cluster.folder.write(store.APPLIED, document(cluster))
+    if cluster.spec.instances:
+        # `destroy` also cleans machines that have since been taken off the list.
+        every = {f"{m.ip}:{m.port}": m.model_dump() for m in cluster.spec.instances}
+        earlier = (cluster.folder.load(store.MACHINES) or {}).get("machines", {})
+        cluster.folder.save(store.MACHINES, {"machines": earlier | every})
+
+
+def for_head(cluster: Cluster, locks: str) -> dict[str, str]:
+    """An image made from the head must not hold an index's password, so its copy has none."""
+    files = {name: cluster.folder.read(name) or "" for name in store.RECORD}
+    return files | {
+        store.APPLIED: layers.without_credentials(document(cluster)),
+        store.LOCKS: locks,
+    }
+
+
+def write_file(cluster: Cluster) -> None:
+    """Write cluster.yaml if there is none, so that later commands need no flags."""
+    spec, request = cluster.spec, cluster.request
+    if request.file or cluster.fleet is None:
+        return
+    groups = {name: {"count": g.count, "type": g.type} for name, g in spec.workers.items()}
+    base = {
+        "name": spec.name,
+        "region": cluster.fleet.account.region,
+        "head": {"type": spec.head.type},
+        "workers": groups,
+    }
+    text = yaml.safe_dump(layers.overlay(base, cluster.raw), sort_keys=False, allow_unicode=True)
+    try:
+        with request.path.open("x", encoding="utf-8") as file:
+            file.write(f"# Edit this file, then run `daskops up`.\n{text}")
+    except OSError as error:
+        cluster.observer.say(f"Could not write {request.path}: {error.strerror}")
+        return
+    cluster.observer.say(f"Wrote {request.path}")
+    cluster.request = load.request(request.path, request.flags)
+    cluster.read_spec()

@@ -1,0 +1,108 @@
+"""The roles' variables for one node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from daskops.converge import inventory
+from daskops.converge.inventory import Entry
+from daskops.model.node import Host, Node
+from daskops.pipeline import record
+from daskops.pipeline.cluster import Cluster
+from daskops.pipeline.locking import Locking
+from daskops.spec import layers
+from daskops.ssh.connection import Connection
+from daskops.state import store
+
+
+def worker_names(cluster: Cluster, node: Node) -> list[str]:
+    """The names under which a node's workers register. The head works only if it is alone."""
+    if node.role == "head" and len(cluster.spec.instances or []) != 1:
+        return []
+    processes = cluster.spec.group(node.group).nprocs
+    return [node.id] if processes == 1 else [f"{node.id}-{i}" for i in range(processes)]
+
+
+def layout(host: Host) -> dict[str, Any]:
+    """Where daskops lives on a machine, and how it may act there."""
+    return {
+        "ansible_python_interpreter": host.python,
+        "ansible_become_method": host.become or "sudo",
+        "daskops_become": host.become is not None,
+        "daskops_prefix": host.prefix,
+        "daskops_node_dir": host.node_dir,
+        "daskops_user": host.service_user,
+        "daskops_workdir": host.workdir,
+        "daskops_address": host.address,
+        "system_login_user": host.login,
+        "system_systemd": host.boot == "systemd",
+        "system_needrestart": host.needrestart,
+        "supervisor_boot": host.boot,
+    }
+
+
+def software(host: Host, locking: Locking, source: Host | None) -> dict[str, Any]:
+    """What to install, and whether to build it or copy it from `source`."""
+    lock = locking.lock(host.platform)
+    common = {"conda_id": lock.id, "supervisor_wheel": lock.tools["supervisor"].model_dump()}
+    if source:
+        return common | {"daskops_source": source.address}
+    return common | locking.for_builder(host.platform)
+
+
+def entry(
+    cluster: Cluster,
+    locking: Locking,
+    connection: Connection,
+    head: Host,
+    source: Host | None,
+    seconds: float,
+) -> Entry:
+    spec, folder = cluster.spec, cluster.folder
+    node, host = connection.login.node, connection.host
+    group = spec.group(node.group)
+    variables = {
+        **layout(host),
+        **software(host, locking, source),
+        "daskops_instance_id": node.id if cluster.fleet else "",
+        "daskops_wait": int(seconds),
+        "system_inherited_keys": cluster.fleet is not None and spec.image.startswith("ami-"),
+        "system_cluster_id": cluster.id,
+        "cluster_name": cluster.name,
+        "cluster_id": cluster.id,
+        "cluster_head_address": head.address,
+        "cluster_certificates": {
+            name: folder.read(name) or "" for name in (store.CA, store.CERTIFICATE, store.TLS_KEY)
+        },
+        "cluster_environment": locking.locks.variables | spec.env,
+        "cluster_dask_config": nested(spec.dask),
+        "conda_head_packages": node.role == "head" and spec.head.jupyter,
+        "dask_worker_enabled": bool(worker_names(cluster, node)),
+        "dask_worker_processes": group.nprocs,
+        "dask_worker_threads": group.nthreads or 0,
+        "dask_worker_arguments": arguments(group.options),
+    }
+    if node.role == "head":
+        variables |= {
+            "cluster_record": record.for_head(cluster, locking.text),
+            "jupyter_enabled": spec.head.jupyter,
+            "jupyter_token": (folder.read(store.TOKEN) or "").strip(),
+        }
+    return inventory.entry(connection.login, variables)
+
+
+def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Dask reads dotted keys in code, but not in its files."""
+    result: dict[str, Any] = {}
+    for key, value in settings.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        result = layers.overlay(result, value)
+    return result
+
+
+def arguments(options: Mapping[str, str]) -> list[str]:
+    switches = {"true": "--{}", "false": "--no-{}"}
+    return [
+        switches[value.lower()].format(name) if value.lower() in switches else f"--{name}={value}"
+        for name, value in sorted(options.items())
+    ]

@@ -1,0 +1,112 @@
+"""Deciding which nodes are ready, by making them compute."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from daskops.model.report import Cause, Row, Status
+from daskops.pipeline import services, variables
+from daskops.pipeline.cluster import Cluster
+from daskops.pipeline.reach import Reach
+from daskops.ssh.connection import Connection, SshError
+
+MAX_START_SECONDS = 120  # for a service that is running to come into service
+TRANSFER_SECONDS = 20
+FIRST_WAIT, LATER_WAIT = 10, 2
+
+Key = tuple[str, str]  # a node's id, and one of its services
+
+
+@dataclass
+class Verification:
+    cluster: Cluster
+    reach: Reach
+    head: Connection
+    rows: dict[str, Row]
+    seconds: float
+    scheduler_up: bool = False
+    computing: list[str] = field(default_factory=list)  # ids of the nodes that ran a task
+    _exits: dict[Key, int] = field(default_factory=dict)
+
+    def run(self) -> None:
+        """Fill in the rows that have no error yet."""
+        cluster, head_id = self.cluster, self.head.login.node.id
+        self._nodes = {node.id: node for node in cluster.nodes if node.id in self.rows}
+        names = {i: variables.worker_names(cluster, node) for i, node in self._nodes.items()}
+        required = {(i, "worker") for i in names if names[i] and not self.rows[i].error}
+        required |= {(head_id, "jupyter")} if cluster.spec.head.jupyter else set()
+        for row in self.rows.values():
+            if not row.error:
+                cluster.observer.step(row.name, "checking that it computes")
+        allowed = min(self.seconds, MAX_START_SECONDS)
+        deadline, wait = time.monotonic() + allowed, min(FIRST_WAIT, allowed / 2)
+        while "problems" not in (answer := self._ask(names, required, wait)):
+            late = time.monotonic() > deadline
+            missing = [(node_id, name) for node_id, name in answer["missing"]]
+            with ThreadPoolExecutor(32) as pool:
+                lost = pool.map(self._give_up, missing, [allowed if late else 0] * len(missing))
+            given_up = {key for key, gone in zip(missing, lost, strict=True) if gone}
+            if (head_id, "scheduler") in given_up:
+                return
+            required -= given_up
+            wait = LATER_WAIT
+        self._record(answer)
+
+    def _ask(self, names: dict[str, list[str]], required: set[Key], wait: float) -> dict[str, Any]:
+        head_id = self.head.login.node.id
+        patience = min(max(self.seconds / 2, 10), TRANSFER_SECONDS)
+        request = {
+            "head": head_id,
+            "workers": {node_id: each for node_id, each in names.items() if each},
+            "required": sorted(required),
+            "jupyter": services.jupyter(self.head),
+            "wait": wait,
+            "patience": patience,
+        }
+        self._trouble = ""
+        try:
+            return services.ask_agent(self.head, "health", request, wait + 3 * patience + 30)
+        except SshError as error:
+            self._trouble = str(error)
+            time.sleep(1)
+            return {"missing": [[head_id, "scheduler"]]}
+
+    def _give_up(self, key: Key, waited: float) -> bool:
+        """Fail the row of a service that will not come up, or has had its time."""
+        node_id, name = key
+        row = self.rows[node_id]
+        try:
+            service = services.inspect(self.reach.to(self._nodes[node_id]), name)
+        except SshError as error:
+            row.fail(Cause("ssh", str(error)), Status.UNREACHABLE)
+            return True
+        # One exit can be a worker following its scheduler's restart.
+        exits = service.exits - self._exits.setdefault(key, service.exits)
+        if service.state == "BACKOFF" and (exits >= 1 or waited):
+            message = f"the {name} exits as it starts: {service.last_error}"
+        elif service.state in ("MISSING", "STOPPED", "FATAL"):
+            message = f"the {name} is not running"
+        elif exits >= 2:
+            message = f"the {name} keeps exiting: {service.last_error}"
+        elif waited and name == "worker":
+            message = f"its workers run, but did not register within {waited:.0f} s"
+        elif waited:
+            message = f"the {name} did not answer within {waited:.0f} s. {self._trouble}".strip()
+        else:
+            return False
+        row.fail(Cause(name, message.replace("the jupyter", "JupyterLab"), service.log.strip()))
+        return True
+
+    def _record(self, answer: dict[str, Any]) -> None:
+        self.scheduler_up = True
+        for node_id, row in self.rows.items():
+            row.workers = answer["registered"].get(node_id, 0)
+            row.hand_installed = answer["hand_installed"].get(node_id, [])
+            problem = answer["problems"].get(node_id)
+            if row.workers and not problem:
+                self.computing.append(node_id)
+            if row.error is None and problem:
+                row.fail(Cause("health", problem))
+            elif row.error is None:
+                row.status = Status.READY

@@ -1,0 +1,148 @@
+"""Converging nodes in waves: the head, the workers that answer, then late arrivals.
+
+Waves overlap. A worker's play waits, inside the conda role, for the node that builds its
+environment, and is called off if that node or the head fails.
+"""
+
+import concurrent.futures
+import shutil
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from daskops.converge.runner import Run
+from daskops.model.errors import DaskopsError
+from daskops.model.node import Node
+from daskops.model.report import Cause, Row, Status
+from daskops.pipeline import variables
+from daskops.pipeline.cluster import Cluster
+from daskops.pipeline.locking import Locking
+from daskops.pipeline.reach import NodeFailure, Reach
+from daskops.ssh.connection import Connection
+
+GATHER_SECONDS = 2  # a wave costs Ansible's start-up, so it waits this long to take in more nodes
+MAX_WAVES = 16
+
+
+def blame(node: Node) -> Cause:
+    if node.role == "head":
+        return Cause("head", f"the head, {node.name}, is not ready")
+    return Cause("source", f"{node.name}, which builds this node's environment, is not ready")
+
+
+def admit(cluster: Cluster, attempt: Future[Connection], row: Row) -> Connection | None:
+    """The node's connection. If it has none, or is another cluster's, its row says so."""
+    try:
+        connection = attempt.result()
+    except NodeFailure as failure:
+        row.fail(failure.cause, failure.status)
+        return None
+    row.address, host = connection.login.node.address, connection.host
+    if cluster.fleet is None and host.cluster_id not in ("", cluster.id):
+        remedy = f"daskops destroy --name {host.cluster_name}"
+        row.fail(Cause("ssh", f"it belongs to another cluster. To free it, run `{remedy}`"))
+        return None
+    return connection
+
+
+@dataclass
+class Waves:
+    cluster: Cluster
+    locking: Locking
+    rows: dict[str, Row]  # by node id
+    seconds: float
+    check: bool
+    notes: list[str] = field(default_factory=list)
+    _interrupted: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, reach: Reach, head: Connection, workers: Sequence[Node]) -> None:
+        self._head = head
+        self._scratch = self.cluster.folder.subfolder("runs")
+        self._builders = {(head.host.platform, head.host.prefix): head}
+        with ThreadPoolExecutor(MAX_WAVES) as self._pool:
+            try:
+                waves = [self._start("head.yml", [head], None)]
+                for batch in self._arrivals(reach, workers):
+                    waves += self._start_workers(batch)
+                for wave in waves:
+                    wave.result()
+            finally:
+                self._interrupted.set()
+        shutil.rmtree(self._scratch, ignore_errors=True)  # with whatever a killed run left
+
+    def _arrivals(self, reach: Reach, workers: Sequence[Node]) -> Iterator[list[Connection]]:
+        waiting = {future: node_id for node_id, future in reach.start(workers).items()}
+        while waiting and not self._failed(self._head):
+            done, _ = concurrent.futures.wait(waiting, 0.2, concurrent.futures.FIRST_COMPLETED)
+            if done:
+                done, _ = concurrent.futures.wait(waiting, GATHER_SECONDS)
+                admitted = (admit(self.cluster, f, self.rows[waiting.pop(f)]) for f in done)
+                yield [connection for connection in admitted if connection]
+
+    def _start_workers(self, batch: list[Connection]) -> list[Future[None]]:
+        """One node of each platform and prefix builds, and the rest copy from it."""
+        waves = []
+        followers: dict[Connection, list[Connection]] = {}
+        for connection in batch:
+            variant = (connection.host.platform, connection.host.prefix)
+            builder = self._builders.setdefault(variant, connection)
+            if builder is connection:
+                waves.append(self._start("workers.yml", [connection], None))
+            else:
+                followers.setdefault(builder, []).append(connection)
+        return waves + [self._start("workers.yml", nodes, b) for b, nodes in followers.items()]
+
+    def _start(
+        self, playbook: str, members: list[Connection], source: Connection | None
+    ) -> Future[None]:
+        cluster, head = self.cluster, self._head
+        needs = [each for each in (head, source) if each and each not in members]
+        try:
+            hosts = {
+                each.login.node.id: variables.entry(
+                    cluster,
+                    self.locking,
+                    each,
+                    head.host,
+                    source.host if source else None,
+                    self.seconds,
+                )
+                for each in members
+            }
+        except DaskopsError as error:  # no lock can be made for their platform
+            for each in members:
+                self.rows[each.login.node.id].fail(Cause("solve", str(error)))
+            return self._pool.submit(time.sleep, 0)
+        run = Run(
+            playbook,
+            hosts,
+            self._scratch,
+            # Those who wait for a build must outlast it, for its failure to be the one reported.
+            self.seconds + (5 if needs else 0),
+            self.check,
+            on_role=lambda host, role: cluster.observer.step(self.rows[host].name, f"role {role}"),
+            called_off=lambda: "called off" if self._must_stop(needs) else None,
+        )
+        return self._pool.submit(self._converge, run, needs)
+
+    def _converge(self, run: Run, needs: list[Connection]) -> None:
+        for host, outcome in run.outcomes().items():
+            row = self.rows[host]
+            row.tasks, row.changes = outcome.tasks, outcome.changes
+            self.notes += [f"{row.name}: {note}" for note in outcome.notes]
+            if outcome.error and outcome.error.message == "called off":
+                culprit = next(filter(self._failed, needs), self._head)
+                row.fail(blame(culprit.login.node))
+            elif outcome.error:
+                row.fail(
+                    outcome.error, Status.UNREACHABLE if outcome.unreachable else Status.FAILED
+                )
+            self.cluster.observer.step(row.name, str(row.status) if row.error else "provisioned")
+
+    def _must_stop(self, needs: list[Connection]) -> bool:
+        return self._interrupted.is_set() or any(map(self._failed, needs))
+
+    def _failed(self, connection: Connection) -> bool:
+        return self.rows[connection.login.node.id].error is not None
