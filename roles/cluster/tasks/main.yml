@@ -8,6 +8,7 @@
     files:
       cluster: "{{ cluster_name }} {{ cluster_id }}\n"
       bin/activated: "{{ lookup('ansible.builtin.template', 'activated.j2') }}"
+      libexec/dask: "{{ lookup('ansible.builtin.file', 'dask_main.py', rstrip=false) }}"
       etc/dask.yaml: "{{ lookup('ansible.builtin.template', 'dask.yaml.j2') }}"
       etc/ca.pem: "{{ cluster_certificates['ca.pem'] }}"
       etc/cert.pem: "{{ cluster_certificates['cert.pem'] }}"

@@ -1,13 +1,10 @@
 ---
 __dask_worker_command:
-  - "{{ daskops_node_dir }}/bin/activated"
-  - dask
   - worker
-  - --name={{ dask_worker_name }}
   - --protocol=tls
   - --host={{ daskops_address }}
-  - --nworkers={{ dask_worker_processes }}
   - --nthreads={{ dask_worker_threads }}
+  - --memory-limit={{ (1 / dask_worker_names | length) | round(4, 'floor') }}
   - --death-timeout=60
   - --no-dashboard
   # A worker opens an HTTP port even with no dashboard.

@@ -11,10 +11,16 @@ __daskops_downloads:
   proxy: "{{ daskops_proxy }}"
   secret_urls: "{{ daskops_secret_urls }}"
 
+__daskops_dask:
+  - "{{ daskops_node_dir }}/bin/activated"
+  - python
+  - "{{ daskops_node_dir }}/libexec/dask"
+
 # A Dask service restarts when any of these differs from what it started with.
 __daskops_service_inputs:
   - "{{ daskops_node_dir }}/env/.daskops/id"
   - "{{ daskops_node_dir }}/bin/activated"
+  - "{{ daskops_node_dir }}/libexec/dask"
   - "{{ daskops_node_dir }}/etc/dask.yaml"
   - "{{ daskops_node_dir }}/etc/ca.pem"
   - "{{ daskops_node_dir }}/etc/cert.pem"

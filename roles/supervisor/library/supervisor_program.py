@@ -12,6 +12,7 @@ options:
   node_dir: {type: path, required: true, description: The node's folder.}
   name: {type: str, required: true, description: The program's name, and its log's.}
   command: {type: list, elements: str, default: [], description: Its arguments, used as given.}
+  copies: {type: list, elements: str, default: [], description: A last argument for each process.}
   directory: {type: path, default: /, description: Its working folder.}
   files: {type: dict, default: {}, description: Files of its own, put in programs/NAME.}
   inputs: {type: list, elements: path, default: [], description: Other files that it depends on.}
@@ -34,6 +35,8 @@ CONF = """\
 ; Managed by daskops
 [program:{name}]
 command = {folder}/run
+process_name = {process}
+numprocs = {count}
 autorestart = true
 startsecs = 10
 startretries = 1000000
@@ -41,7 +44,7 @@ stopasgroup = true
 killasgroup = true
 stopwaitsecs = 15
 redirect_stderr = true
-stdout_logfile = {node}/log/{name}.log
+stdout_logfile = {node}/log/{process}.log
 stdout_logfile_maxbytes = 20MB
 stdout_logfile_backups = 2
 """
@@ -50,8 +53,10 @@ stdout_logfile_backups = 2
 RUN = """\
 #!/bin/sh
 # Managed by daskops
-(umask 077; cat {inputs} >{copy})
-cd {directory} && exec {command}
+(umask 077; cat {inputs} >{copies}/"$SUPERVISOR_PROCESS_NAME.inputs")
+case $SUPERVISOR_PROCESS_NAME in
+{cases}esac
+cd {directory} && exec {command} "$@"
 """
 
 
@@ -60,36 +65,48 @@ class Program:
         self.name = params["name"]
         self.node = Path(params["node_dir"])
         self.folder = self.node / "programs" / self.name
-        self.copy = self.node / "run" / f"{self.name}.inputs"
         own = [self.folder / name for name in ("run", *params["files"])]
         self.inputs = [*own, *map(Path, params["inputs"])]
-        self.files = {
-            **params["files"],
-            "program.conf": CONF.format(name=self.name, folder=self.folder, node=self.node),
-            "run": RUN.format(
-                inputs=shlex.join(map(str, self.inputs)),
-                copy=shlex.quote(str(self.copy)),
-                directory=shlex.quote(params["directory"]),
-                command=shlex.join(params["command"]),
-            ),
-        }
+        copies = params["copies"]
+        many = len(copies) > 1
+        self.processes = [f"{self.name}-{n}" for n in range(len(copies))] if many else [self.name]
+        conf = CONF.format(
+            name=self.name,
+            process=f"{self.name}-%(process_num)d" if many else self.name,
+            count=len(self.processes),
+            folder=self.folder,
+            node=self.node,
+        )
+        cases = (f"  {p}) set -- {shlex.quote(c)} ;;\n" for p, c in zip(self.processes, copies))
+        run = RUN.format(
+            inputs=shlex.join(map(str, self.inputs)),
+            copies=shlex.quote(str(self.node / "run")),
+            cases="".join(cases),
+            directory=shlex.quote(params["directory"]),
+            command=shlex.join(params["command"]),
+        )
+        self.files = {**params["files"], "program.conf": conf, "run": run}
 
     def start(self, check_mode: bool) -> bool:
         changed = bool(sync(self.folder, self.files, 0o640, check_mode))
         wait_for(lambda: connect(self.node) is not None, 0 if check_mode else 30)
         api = connect(self.node)
         if check_mode:
-            return changed or api is None or not self._current(api)
+            return changed or api is None or bool(self._stale(api))
         if api is None:
             raise Failure("supervisord does not answer")
         added, altered, _ = api.reloadConfig()[0]
-        if self.name not in [*added, *altered] and self._current(api):
-            return changed
-        self._unload(api)
-        self.copy.unlink(missing_ok=True)
-        api.addProcessGroup(self.name)
-        wait_for(self._on_current_inputs, 5)
-        return True
+        stale = self.processes if self.name in [*added, *altered] else self._stale(api)
+        if stale == self.processes:
+            self._unload(api)
+            api.addProcessGroup(self.name)
+        else:
+            for process in stale:
+                with contextlib.suppress(Fault):  # it was not running
+                    api.stopProcess(f"{self.name}:{process}")
+                api.startProcess(f"{self.name}:{process}", False)
+        wait_for(lambda: all(map(self._on_current_inputs, stale)), 5)
+        return changed or bool(stale)
 
     def remove(self, check_mode: bool) -> bool:
         if not self.folder.exists():
@@ -100,16 +117,20 @@ class Program:
             shutil.rmtree(self.folder)
         return True
 
-    def _current(self, api: Any) -> bool:
-        try:
-            state = api.getProcessInfo(self.name)["statename"]
-        except Fault:
-            return False
-        return state in ("STARTING", "RUNNING") and self._on_current_inputs()
+    def _stale(self, api: Any) -> list[str]:
+        """The processes that are not running, or not on the current settings."""
+        states = {each["name"]: each["statename"] for each in api.getAllProcessInfo()}
+        return [
+            process
+            for process in self.processes
+            if states.get(process) not in ("STARTING", "RUNNING")
+            or not self._on_current_inputs(process)
+        ]
 
-    def _on_current_inputs(self) -> bool:
+    def _on_current_inputs(self, process: str) -> bool:
         try:
-            return self.copy.read_bytes() == b"".join(path.read_bytes() for path in self.inputs)
+            started_with = (self.node / "run" / f"{process}.inputs").read_bytes()
+            return started_with == b"".join(path.read_bytes() for path in self.inputs)
         except OSError:
             return False
 
@@ -125,6 +146,7 @@ def main() -> None:
             "node_dir": {"type": "path", "required": True},
             "name": {"type": "str", "required": True},
             "command": {"type": "list", "elements": "str", "default": []},
+            "copies": {"type": "list", "elements": "str", "default": []},
             "directory": {"type": "path", "default": "/"},
             "files": {"type": "dict", "default": {}, "no_log": True},
             "inputs": {"type": "list", "elements": "path", "default": []},

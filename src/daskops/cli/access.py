@@ -27,7 +27,10 @@ if [ -x "$activated" ]; then exec "$activated" "$@"; else exec "$@"; fi
 TAIL = """\
 cd "$1/log" 2>/dev/null || { echo "This node has not been provisioned." >&2; exit 1; }
 lines=$2 follow=$3; shift 3
-for name; do shift; if [ -f "$name.log" ]; then set -- "$@" "$name.log"; fi; done
+for name; do
+  shift
+  for log in "$name"*.log; do if [ -f "$log" ]; then set -- "$@" "$log"; fi; done
+done
 [ $# -gt 0 ] || { echo "This node has no such log." >&2; exit 1; }
 exec tail -n "$lines" $follow "$@"
 """

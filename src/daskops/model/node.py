@@ -48,6 +48,7 @@ class Host:
     """What logging in to a node showed, and so where daskops lives on it."""
 
     platform: str  # conda's name for it
+    cores: int
     python: str
     address: str  # where other nodes find it
     login: str

@@ -12,18 +12,25 @@ from daskops.state import store
 SCHEDULER_PORT, DASHBOARD_PORT, JUPYTER_PORT = 8786, 8787, 8888
 LOG_LINES = 15
 
+# Of a service's processes, the one that is doing worst.
 STATE = """\
-cd "$1" || { echo NOT-INSTALLED; exit; }
-bin/supervisorctl status "$2" 2>&1 | head -n 1
-grep -c "exited: $2 " log/supervisord.log
-tail -n "$3" "log/$2.log" 2>/dev/null
+cd "$1" || exit 0
+every=$(bin/supervisorctl status "$2:*" 2>&1)
+lines=$3
+worst=$(for state in BACKOFF FATAL STOPPED EXITED STARTING RUNNING STOPPING; do
+  echo "$every" | grep " $state "
+done | head -n 1)
+set -f -- $worst
+set -- "${1#*:}" "$2"
+echo "daskops-service $1 $2 $(grep -c "exited: $1 " log/supervisord.log)"
+tail -n "$lines" "log/$1.log" 2>/dev/null
 exit 0
 """
 
 
 @dataclass(frozen=True)
 class Service:
-    name: str
+    process: str
     state: str  # supervisor's word for it, or MISSING
     exits: int
     log: str
@@ -42,11 +49,10 @@ class Service:
 def inspect(node: Connection, name: str) -> Service:
     command = ["sh", "-c", STATE, "sh", node.host.node_dir, name, str(LOG_LINES)]
     output = node.run(node.as_service(command)).decode(errors="replace")
-    status, exits, log = [*output.split("\n", 2), "", ""][:3]
-    state = re.match(rf"{name}\s+([A-Z]+)\s", status)
-    return Service(
-        name, state[1] if state else "MISSING", int(exits) if exits.isdigit() else 0, log
-    )
+    found = re.search(rf"daskops-service ({name}\S*) ([A-Z]+) (\d+)\n(.*)", output, re.DOTALL)
+    if found is None:
+        return Service(name, "MISSING", 0, "")
+    return Service(found[1], found[2], int(found[3]), found[4])
 
 
 def jupyter(head: Connection) -> dict[str, Any]:

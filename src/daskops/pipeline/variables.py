@@ -76,9 +76,8 @@ def entry(
         "cluster_environment": locking.locks.variables | spec.env,
         "cluster_dask_config": nested(spec.dask),
         "conda_head_packages": node.role == "head" and spec.head.jupyter,
-        "dask_worker_enabled": bool(worker_names(cluster, node)),
-        "dask_worker_processes": group.nprocs,
-        "dask_worker_threads": group.nthreads or 0,
+        "dask_worker_names": worker_names(cluster, node),
+        "dask_worker_threads": group.nthreads or max(host.cores // group.nprocs, 1),
         "dask_worker_arguments": arguments(group.options),
     }
     if node.role == "head":

@@ -82,7 +82,7 @@ class Verification:
             row.fail(Cause("ssh", str(error)), Status.UNREACHABLE)
             return True
         # One exit can be a worker following its scheduler's restart.
-        exits = service.exits - self._exits.setdefault(key, service.exits)
+        exits = service.exits - self._exits.setdefault((node_id, service.process), service.exits)
         if service.state == "BACKOFF" and (exits >= 1 or waited):
             message = f"the {name} exits as it starts: {service.last_error}"
         elif service.state in ("MISSING", "STOPPED", "FATAL"):

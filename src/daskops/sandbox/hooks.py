@@ -34,9 +34,9 @@ vars(elastic_network_interfaces)["random_public_ip"] = lambda: str(next(_public_
 
 
 @replaces(EC2Backend, "create_vpc")
-def create_vpc(self: EC2Backend, original: Any, cidr_block: str, **options: Any) -> Any:
+def create_vpc(self: EC2Backend, original: Any, cidr_block: str, *args: Any, **options: Any) -> Any:
     default = options.get("is_default")
-    return original(self, str(network.PRIVATE) if default else cidr_block, **options)
+    return original(self, str(network.PRIVATE) if default else cidr_block, *args, **options)
 
 
 @replaces(Subnet, "get_available_subnet_ip")

@@ -13,6 +13,7 @@ fact() { printf 'daskops-%s=%s\\n' "$1" "$2"; }
 has() { command -v "$1" >/dev/null 2>&1; }
 echo
 fact system "$(uname -sm)"
+fact cores "$(unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc || echo 1)"
 fact login "$(id -un)"
 fact home "$HOME"
 for python in /usr/bin/python3 python3 python3.13 python3.12 python3.11 python3.10 python3.9; do
@@ -85,6 +86,7 @@ def parse(node: Node, output: str) -> Host:
     cluster_name, _, cluster_id = facts["cluster"].partition(" ")
     return Host(
         platform=PLATFORMS[facts["system"]],
+        cores=int(facts["cores"]),
         python=facts["python"],
         address=node.private_address or facts["address"],
         login=facts["login"],

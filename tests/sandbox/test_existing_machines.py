@@ -1,0 +1,115 @@
+"""A file with `instances:`, and no AWS account."""
+
+import json
+import shutil
+
+import pytest
+from support.cli import Cli, eventually
+
+NO_AWS = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"])
+ADD_USER = "useradd -m {0} && cp -r ~admin/.ssh ~{0}/ && chown -R {0} ~{0}/.ssh"
+COMPUTE = "import daskops; print(daskops.connect().submit(pow, 2, 10).result())"
+TRACES = """\
+find /opt /etc/systemd /home /root /var/spool/cron -path '*daskops*' -prune -print
+grep -rl daskops /etc/passwd /etc/group /var/spool/cron
+pgrep -af '[s]upervisord|libexec/[d]ask|[j]upyter'
+true"""
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path, dict(NO_AWS))
+
+
+@pytest.fixture
+def machines(cloud, cli):
+    made = []
+
+    def make(*users, **spec):
+        found = cloud.machines(len(users), cli.folder / "lab.pem")
+        entries = []
+        for machine, user in zip(found, users, strict=True):
+            if user not in ("admin", "root"):
+                cloud.sh(machine["InstanceId"], ADD_USER.format(user))
+            entries.append(
+                {"ip": machine["PublicIpAddress"], "username": user, "keypair": "lab.pem"}
+            )
+        cli.write("cluster.yaml", json.dumps({"instances": entries, "region": "mars", **spec}))
+        made.extend(machine["InstanceId"] for machine in found)
+        return list(made)
+
+    yield make
+    cloud.terminate(made)
+
+
+def test_with_sudo(cli, cloud, machines):
+    ids = machines("admin", "admin")
+    assert list(cli("provision", "--check", "--json", code=4).changed) == ["node-0", "node-1"]
+    assert [cloud.sh(each, TRACES) for each in ids] == ["", ""]
+
+    assert cli("up", "--json").column("workers") == [0, 1]
+    assert cli.python(COMPUTE).out == "1024\n"
+    assert [each["nodes"] for each in cli("list", "--json").json["clusters"]] == [2]
+
+    shutil.rmtree(cli.home)  # the head has the record, so nothing is made anew
+    assert cli("up", "--json").changed == {}
+    assert "belongs to another cluster" in cli("up", "--name", "other", code=1).out
+    cli("destroy", "--name", "other", "-y", code=1)
+
+    cloud.sh(ids[0], "su daskops -c 'echo 1,2 > ~/results.csv'")
+    assert "stay in /home/daskops" in cli("destroy", "-y").out
+    assert cloud.sh(ids[1], TRACES) == ""
+    assert cloud.sh(ids[0], TRACES) == "/home/daskops"
+    assert cloud.sh(ids[0], "su admin -c 'cat /home/daskops/results.csv'") == "1,2"
+    assert [cloud.describe(each)["State"]["Name"] for each in ids] == ["running"] * 2
+
+    cli("up")
+    assert (
+        cloud.sh(ids[0], "su daskops -c 'echo 3,4 >> ~/results.csv; cat ~/results.csv'")
+        == "1,2\n3,4"
+    )
+
+
+def test_without_sudo_and_with_different_homes(cli, cloud, machines):
+    ids = machines("ana", "ana", "ben", name="lab")
+    assert cli("up", "--json").column("workers") == [0, 1, 1]
+    assert cli("provision", "--json").changed == {}
+    assert cli.python(COMPUTE).out == "1024\n"
+    assert cli("ssh", "2", "--", "python", "-c", "import sys; print(sys.prefix)").out.startswith(
+        "/home/ben/.daskops/envs/"
+    )
+    assert "Registered to:" in cli("logs", "1").out
+    assert cloud.sh(ids[0], "stat -c %a /home/ana/.daskops") == "700"
+
+    cloud.sh(ids[1], "touch /run/before-reboot; reboot", check=False)
+    eventually(lambda: cloud.sh(ids[1], "test -e /run/before-reboot || echo up", check=False))
+    eventually(lambda: cli("status", code=None).code == 0)
+
+    assert cli("destroy", "-y", "--json").column("status") == ["removed"] * 3
+    assert [cloud.sh(each, TRACES) for each in ids] == ["", "", ""]
+
+
+def test_a_lone_machine_works_too_and_root_needs_no_sudo(cli, cloud, machines):
+    (only,) = machines("root", head={"jupyter": False}, workers={"default": {"nprocs": 2}})
+    cloud.sh(only, "cp ~admin/.ssh/authorized_keys /root/.ssh/; rm /usr/bin/sudo")
+    assert cli("up", "--json").column("workers") == [2]
+    assert cloud.sh(only, "ps -o user= -p $(pgrep -of 'libexec/[d]ask')") == "daskops"
+    cli("destroy", "-y")
+    assert cloud.sh(only, TRACES) == ""
+
+
+def test_what_is_wrong_with_a_machine_is_named(cli, cloud, machines):
+    (only,) = machines("ana", prefix="~/work")
+    cloud.sh(only, "su ana -c 'mkdir ~/work; touch ~/work/thesis.tex'")
+    assert "/home/ana/work holds other files" in cli("up", code=1).out
+    cli("destroy", "-y", code=1)
+    assert cloud.sh(only, "ls /home/ana/work") == "thesis.tex"
+
+    cloud.sh(only, "rm /home/ana/.ssh/authorized_keys")
+    assert "lab.pem was refused for ana" in cli("up", code=1).out
+
+    cloud.sh(only, "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh")
+    assert "host key has changed" in cli("up", code=1).out
+
+    (cli.folder / "lab.pem").chmod(0o644)
+    assert "chmod 600" in cli("up", code=2).err

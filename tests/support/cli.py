@@ -1,0 +1,101 @@
+"""The installed command, run as a user runs it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "tests" / "samples"
+BIN = Path(sys.executable).parent
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def rows(self):
+        return {row["name"]: row for row in self.json["nodes"]}
+
+    def column(self, key):
+        return [row[key] for row in self.json["nodes"]]
+
+    @property
+    def changed(self):
+        return {name: row["changes"] for name, row in self.rows.items() if row["changes"]}
+
+
+@dataclass
+class Cli:
+    folder: Path
+    env: dict = field(default_factory=dict)
+    program: Path = BIN / "daskops"
+
+    @property
+    def home(self):
+        return Path(self.env.get("DASKOPS_HOME", self.folder / "state"))
+
+    @property
+    def variables(self):
+        merged = os.environ | {"DASKOPS_HOME": str(self.home)} | self.env
+        return {name: value for name, value in merged.items() if value is not None}
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text)
+
+    def __call__(self, *arguments, code=0):
+        return self.run([self.program, *arguments], code)
+
+    def python(self, source):
+        return self.run([self.program.with_name("python"), "-c", source], 0)
+
+    def run(self, argv, code=0):
+        process = self._popen(argv)
+        try:
+            out, err = process.communicate()
+        finally:
+            process.kill()
+        result = Result(process.returncode, out, err)
+        assert code in (None, result.code), f"exit {result.code}:\n{result.text}"
+        assert not any(line.startswith("Traceback") for line in err.splitlines()), result.text
+        return result
+
+    def start(self, *arguments):
+        return self._popen([self.program, *arguments])
+
+    def _popen(self, argv):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(argv, cwd=self.folder, env=self.variables, text=True, **pipes)
+
+
+def read_until(process, text):
+    """Read a running command's progress up to the line that has `text`."""
+    seen = ""
+    for line in process.stderr:
+        seen += line
+        if text in line:
+            return seen
+    raise AssertionError(f"{text!r} never came:\n{seen}{process.stdout.read()}")
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "still not so after the time allowed"
+        time.sleep(0.2)
+    return value

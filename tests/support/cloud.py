@@ -1,0 +1,92 @@
+"""The sandbox, from outside daskops: through boto3 and `sandbox exec`."""
+
+import subprocess
+import uuid
+from pathlib import Path
+
+import boto3
+
+from daskops.sandbox import control, images, network
+from support.cli import BIN, eventually
+
+LIVE = ["pending", "running", "stopping", "stopped", "shutting-down"]
+
+
+def assert_in_sandbox(address):
+    route = subprocess.run(["ip", "route", "get", address], capture_output=True, text=True)
+    assert f"dev {network.BRIDGE} " in route.stdout, f"{address} is not the sandbox's"
+
+
+class Cloud:
+    def __init__(self):
+        self.variables = control.variables()
+        self.ec2 = boto3.client(
+            "ec2",
+            control.REGION,
+            endpoint_url=self.variables["AWS_ENDPOINT_URL"],
+            aws_access_key_id="sandbox",
+            aws_secret_access_key="sandbox",
+        )
+
+    def describe(self, instance_id):
+        reply = self.ec2.describe_instances(InstanceIds=[instance_id])
+        return reply["Reservations"][0]["Instances"][0]
+
+    def wait(self, instance_id, state):
+        eventually(lambda: self.describe(instance_id)["State"]["Name"] == state, 120)
+        return self.describe(instance_id)
+
+    def instances(self, cluster):
+        filters = [
+            {"Name": "tag:daskops:cluster", "Values": [cluster]},
+            {"Name": "instance-state-name", "Values": LIVE},
+        ]
+        reservations = self.ec2.describe_instances(Filters=filters)["Reservations"]
+        return [instance for each in reservations for instance in each["Instances"]]
+
+    def everything(self):
+        """The id of every resource in the account that daskops could have made."""
+        live = self.ec2.describe_instances(
+            Filters=[{"Name": "instance-state-name", "Values": LIVE}]
+        )
+        return {
+            *(i["InstanceId"] for each in live["Reservations"] for i in each["Instances"]),
+            *(each["VolumeId"] for each in self.ec2.describe_volumes()["Volumes"]),
+            *(each["KeyName"] for each in self.ec2.describe_key_pairs()["KeyPairs"]),
+            *(each["GroupId"] for each in self.ec2.describe_security_groups()["SecurityGroups"]),
+            *(each["ImageId"] for each in self.ec2.describe_images()["Images"]),
+            *(each["SnapshotId"] for each in self.ec2.describe_snapshots()["Snapshots"]),
+        }
+
+    def sh(self, instance_id, script, check=True):
+        """Run a script as root in an instance, without SSH."""
+        argv = [BIN / "daskops", "sandbox", "exec", instance_id, "--", "sh", "-c", script]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        assert not (check and done.returncode), done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def booted(self, instance_id):
+        self.wait(instance_id, "running")
+        eventually(lambda: self.sh(instance_id, "systemctl is-active ssh", False) == "active")
+        return self.describe(instance_id)
+
+    def machines(self, count, key: Path, image=images.DEFAULT.ami_id, **options):
+        """Plain instances that daskops did not launch, which `key` logs in to."""
+        if not key.exists():
+            subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+        name = f"test-{uuid.uuid4().hex}"
+        self.ec2.import_key_pair(KeyName=name, PublicKeyMaterial=Path(f"{key}.pub").read_bytes())
+        reply = self.ec2.run_instances(
+            ImageId=image, MinCount=count, MaxCount=count, KeyName=name, **options
+        )
+        self.ec2.delete_key_pair(KeyName=name)
+        found = [self.booted(instance["InstanceId"]) for instance in reply["Instances"]]
+        for instance in found:
+            assert_in_sandbox(instance["PublicIpAddress"])
+        return found
+
+    def terminate(self, instance_ids):
+        if instance_ids:
+            self.ec2.terminate_instances(InstanceIds=list(instance_ids))
+        for instance_id in instance_ids:
+            self.wait(instance_id, "terminated")
