@@ -9,6 +9,7 @@
       ansible.builtin.import_role:
         name: system
         tasks_from: install
+      become: true
       become_user: root
       when: daskops_become
 

@@ -20,6 +20,10 @@ def test_workers_that_exit_at_start_fail_up_with_their_own_error(cli, cloud):
     assert "exits as it starts" in cause and "--rmm-managed-memory" in cause
     assert "  | Usage: dask worker" in result.out
 
+    cli.write("cluster.yaml", spec % "preload: no_such_module")
+    errors = cli("provision", "--json", code=1).column("error")[1:]
+    assert all("No module named 'no_such_module'" in error["message"] for error in errors)
+
     cli.write("cluster.yaml", spec % "")
     ids = cli("up", "--json").column("instance_id")
 

@@ -65,6 +65,11 @@ def test_a_node_has_systemd_sshd_and_cloud_init(cloud, node):
     assert cloud.sh(node["InstanceId"], "cloud-init status --wait").endswith("status: done")
 
 
+def test_a_node_sees_no_cgroup_but_its_own(cloud, node):
+    mounts = cloud.sh(node["InstanceId"], "findmnt -nro FSROOT,TARGET -t cgroup,cgroup2")
+    assert mounts == "/ /sys/fs/cgroup"
+
+
 def test_an_address_with_no_node_does_not_follow_the_default_route(cloud):
     assert "No route to host" in host("ip route get 198.19.200.200").stderr
     assert_in_sandbox("198.18.200.200")

@@ -11,10 +11,6 @@ argument_specs:
         type: str
         required: true
         description: The cluster's random id.
-      cluster_head_address:
-        type: str
-        required: true
-        description: Where the scheduler listens.
       cluster_certificates:
         type: dict
         required: true

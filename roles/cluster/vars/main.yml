@@ -3,11 +3,9 @@ __cluster_identity:
   cert: "{{ daskops_node_dir }}/etc/cert.pem"
   key: "{{ daskops_node_dir }}/etc/key.pem"
 
-__cluster_host: "{{ '[' ~ cluster_head_address ~ ']' if ':' in cluster_head_address else cluster_head_address }}"
-
 # These come after the user's settings, which cannot turn TLS off.
 __cluster_dask_config:
-  scheduler-address: tls://{{ __cluster_host }}:{{ daskops_scheduler_port }}
+  scheduler-address: "{{ __daskops_scheduler }}"
   distributed:
     comm:
       require-encryption: true

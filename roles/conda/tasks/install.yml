@@ -7,6 +7,7 @@
     owner: "{{ daskops_user if daskops_become else omit }}"
     mode: "0644"
     directory_mode: "0755"
+  become: "{{ daskops_become }}"
   become_user: root
   loop: "{{ conda_uploads }}"
 

@@ -1,6 +1,7 @@
 ---
 __dask_worker_command:
   - worker
+  - "{{ __daskops_scheduler }}"
   - --protocol=tls
   - --host={{ daskops_address }}
   - --nthreads={{ dask_worker_threads }}

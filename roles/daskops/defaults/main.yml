@@ -6,6 +6,7 @@ daskops_user: daskops
 daskops_workdir: /home/daskops
 daskops_python: "{{ ansible_python_interpreter | default('/usr/bin/python3') }}"
 daskops_address: "{{ ansible_host }}"
+daskops_head_address: "{{ daskops_address }}"
 daskops_instance_id: ""
 daskops_scheduler_port: 8786
 daskops_share_port: 8790

@@ -24,6 +24,9 @@ argument_specs:
       daskops_address:
         type: str
         description: The address at which other nodes reach this one.
+      daskops_head_address:
+        type: str
+        description: The address at which the scheduler listens.
       daskops_instance_id:
         type: str
         description: On EC2, the only instance on which these services may start.

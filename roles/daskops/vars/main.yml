@@ -11,6 +11,9 @@ __daskops_downloads:
   proxy: "{{ daskops_proxy }}"
   secret_urls: "{{ daskops_secret_urls }}"
 
+__daskops_head_host: "{{ '[%s]' % daskops_head_address if ':' in daskops_head_address else daskops_head_address }}"
+__daskops_scheduler: tls://{{ __daskops_head_host }}:{{ daskops_scheduler_port }}
+
 __daskops_dask:
   - "{{ daskops_node_dir }}/bin/activated"
   - python

@@ -11,6 +11,10 @@ from daskops.state import store
 
 SCHEDULER_PORT, DASHBOARD_PORT, JUPYTER_PORT = 8786, 8787, 8888
 LOG_LINES = 15
+FRAME = re.compile(r"\s|Traceback \(|The above exception|During handling")
+ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] ")
+WRAPPER = re.compile(r"(?i)failed to (start|initialize)|failure-to-start|nanny-instantiate-failed")
+TIMESTAMP = re.compile(r"^(\[\w )?\d{4}-\d\d-\d\d [\d:,.]+\W*")
 
 # Of a service's processes, the one that is doing worst.
 STATE = """\
@@ -38,21 +42,25 @@ class Service:
     @property
     def last_error(self) -> str:
         """The log's last error, less what differs from node to node."""
-        lines = [line.strip() for line in self.log.splitlines() if line.strip()]
-        errors = [
-            line for line in lines if re.search(r"Error|ERROR|Exception|CRITICAL|\[[CE] ", line)
-        ]
-        line = (errors or lines or ["it wrote nothing to its log"])[-1]
-        return re.sub(r"^(\[\w )?\d{4}-\d\d-\d\d [\d:,.]+\W*", "", line)
+        lines = self.log.splitlines() or ["it wrote nothing to its log"]
+        errors = [line for line in lines if ERROR.search(line)]
+        causes = [line for line in errors if not WRAPPER.search(line)]
+        return TIMESTAMP.sub("", (causes or errors or lines)[-1])
+
+
+def condensed(log: str) -> str:
+    """The end of a log, without the frames of its tracebacks."""
+    lines = [line for line in log.splitlines() if line.strip() and not FRAME.match(line)]
+    return "\n".join(lines[-LOG_LINES:])
 
 
 def inspect(node: Connection, name: str) -> Service:
-    command = ["sh", "-c", STATE, "sh", node.host.node_dir, name, str(LOG_LINES)]
+    command = ["sh", "-c", STATE, "sh", node.host.node_dir, name, str(LOG_LINES * 30)]
     output = node.run(node.as_service(command)).decode(errors="replace")
     found = re.search(rf"daskops-service ({name}\S*) ([A-Z]+) (\d+)\n(.*)", output, re.DOTALL)
     if found is None:
         return Service(name, "MISSING", 0, "")
-    return Service(found[1], found[2], int(found[3]), found[4])
+    return Service(found[1], found[2], int(found[3]), condensed(found[4]))
 
 
 def jupyter(head: Connection) -> dict[str, Any]:

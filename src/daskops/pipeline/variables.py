@@ -69,7 +69,7 @@ def entry(
         "system_cluster_id": cluster.id,
         "cluster_name": cluster.name,
         "cluster_id": cluster.id,
-        "cluster_head_address": head.address,
+        "daskops_head_address": head.address,
         "cluster_certificates": {
             name: folder.read(name) or "" for name in (store.CA, store.CERTIFICATE, store.TLS_KEY)
         },

@@ -14,6 +14,17 @@ PODMAN = ("podman", "--runtime", "runc")
 MAX_PROCESSES = 16384
 REBOOT_EXIT = 129  # the kernel ends a container's init with SIGHUP for reboot, SIGINT for poweroff
 
+# On a host with cgroups v1, podman gives systemd the host's own hierarchy, where each node's
+# systemd would prune the others' groups. A node gets its own subtree of cgroups v2 instead.
+INIT = """\
+set -e
+if [ ! -e /sys/fs/cgroup/cgroup.controllers ]; then
+  umount --lazy /sys/fs/cgroup
+  mount -t cgroup2 cgroup2 /sys/fs/cgroup
+fi
+exec /sbin/init
+"""
+
 
 def name_of(instance_id: str) -> str:
     return f"{NAME}-{instance_id}"
@@ -66,7 +77,7 @@ class Container:
             f"--volume={self.seed}:/var/lib/cloud/seed/nocloud:ro",
             "--pull=never",
             images.for_ami(ami_id),
-            "/sbin/init",
+            *("sh", "-c", INIT),
         )
 
     def start(self, public_address: str | None) -> None:

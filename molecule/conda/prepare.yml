@@ -1,0 +1,18 @@
+---
+- name: Prepare
+  hosts: nodes
+  gather_facts: false
+  become: true
+  become_user: daskops
+  roles:
+    - role: system
+      become_user: root
+    - cluster
+
+- name: Prepare the head
+  hosts: head
+  gather_facts: false
+  become: true
+  become_user: daskops
+  roles:
+    - supervisor

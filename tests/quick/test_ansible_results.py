@@ -1,0 +1,106 @@
+"""Real Ansible, on this machine, returning less than it should."""
+
+import sys
+
+import ansible_runner
+import pytest
+
+from daskops.converge.events import Recorder
+from daskops.converge.runner import Run
+
+LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+DONE = "{name: Done, debug: {msg: done}}"
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(playbook, seconds=60, **variables):
+        (tmp_path / "play.yml").write_text(playbook)
+        hosts = {name: {"groups": ["workers"], "vars": LOCAL | variables} for name in "ab"}
+        outcomes = Run(str(tmp_path / "play.yml"), hosts, tmp_path, seconds).outcomes()
+        assert list(outcomes) == ["a", "b"]
+        assert [path.name for path in tmp_path.iterdir()] == ["play.yml"]
+        return outcomes
+
+    return run
+
+
+def play(*tasks, hosts="all"):
+    return f"- {{hosts: {hosts}, gather_facts: false, tasks: [{', '.join(tasks)}]}}"
+
+
+@pytest.mark.parametrize(
+    ("playbook", "cause"),
+    [
+        ("- hosts: all\n  tasks: [", "Ansible could not run"),
+        (play("{no_such_module: {}}"), "no_such_module"),
+        (play(DONE, hosts="nobody"), "no host matched"),
+        (play(), "ran no playbook to its end"),
+    ],
+    ids=["syntax", "module", "no host", "no task"],
+)
+def test_no_result_is_a_failure_with_a_cause(run, playbook, cause):
+    assert all(cause in outcome.error.message for outcome in run(playbook).values())
+
+
+def test_a_missing_executable_is_a_failure_with_a_cause(run, monkeypatch):
+    monkeypatch.setattr("sysconfig.get_path", lambda name: "/nowhere")
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert all("127" in outcome.error.message for outcome in run(play(DONE)).values())
+
+
+def test_an_exception_in_ansible_runner_is_a_failure_with_a_cause(run, monkeypatch):
+    monkeypatch.setattr(ansible_runner.Runner, "run", lambda self: None)
+    assert all("TypeError" in outcome.error.message for outcome in run(play(DONE)).values())
+
+
+def test_a_failed_host_hides_no_other(run):
+    fail = """{name: Fill, fail: {msg: No space left}, when: "inventory_hostname == 'a'"}"""
+    outcomes = run(play(fail, "{name: Touch, debug: {msg: x}, changed_when: true}", DONE))
+    assert (outcomes["a"].error.step, outcomes["a"].error.message) == ("Fill", "No space left")
+    assert (outcomes["b"].error, outcomes["b"].changes) == (None, ["Touch"])
+
+
+def test_a_hung_host_is_cut_off_at_the_deadline_and_the_other_succeeds(run):
+    hang = """{name: Hang, raw: sleep 300, when: "inventory_hostname == 'a'"}"""
+    outcomes = run(play(hang, DONE), seconds=4)
+    assert (outcomes["a"].error.step, outcomes["a"].error.message) == ("Hang", "not done after 4 s")
+    assert outcomes["b"].error is None
+
+
+def test_users_text_is_no_template_and_ansible_gets_no_aws_key(run):
+    show = """{fail: {msg: "{{ text }}|{{ lookup('env', 'AWS_SECRET_ACCESS_KEY') }}"}}"""
+    assert run(play(show), text="{{ 7 * 7 }}")["a"].error.message == "{{ 7 * 7 }}|"
+
+
+def event(kind, **data):
+    return {"event": kind, "event_data": {"host": "a", **data}}
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [],
+        [event("runner_on_ok", task="Done")],  # exit code 0, and no recap
+        [{}, {"event": "runner_on_ok", "event_data": None}, {"event": "playbook_on_stats"}],
+        [event("runner_on_failed", res=None)],
+        [event("runner_on_failed", res={"results": [None, "x"], "msg": None})],
+    ],
+)
+def test_malformed_events_never_read_as_success(events):
+    recorder = Recorder(["a"], print)
+    for each in events:
+        recorder(each)
+    assert recorder.close(None, 0)["a"].error.message
+
+
+def test_a_task_is_credited_to_its_own_role_when_hosts_run_apart():
+    recorder = Recorder(["a"], print)
+    path = "/x/roles/conda/tasks/main.yml:3"
+    recorder(
+        event("runner_on_ok", task="Copy", task_path=path, role="other", res={"changed": True})
+    )
+    recorder(event("runner_on_ok", task="Done", task_path="/x/playbooks/done.yml", role="other"))
+    recorder({"event": "playbook_on_stats"})
+    outcome = recorder.close(None, 0)["a"]
+    assert (outcome.error, outcome.changes) == (None, ["conda : Copy"])

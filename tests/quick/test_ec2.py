@@ -1,0 +1,210 @@
+"""The EC2 side against plain moto, with AWS's awkward answers put in by hand. Nothing boots."""
+
+import copy
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from botocore.exceptions import ClientError
+from moto import mock_aws
+from moto.ec2.models import ec2_backends
+from moto.ec2.models.amis import Ami
+
+from daskops import InputError
+from daskops.ec2 import access, account, discovery, images, placement, teardown
+from daskops.model.observer import Observer
+from daskops.pipeline import record, reporting
+from daskops.pipeline.cluster import opened
+from daskops.pipeline.launching import Launcher
+from daskops.pipeline.plan import plan
+from daskops.spec.load import Request
+
+DEBIAN, CANONICAL, AMAZON, STRANGER = "136693071363", "099720109477", "137112412989", "1" * 12
+UBUNTU = "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-20261201"
+IMAGES = {
+    "ami-01": (DEBIAN, "debian-13-amd64-20261001-1", "x86_64", 10),
+    "ami-02": (DEBIAN, "debian-13-amd64-20261101-1", "x86_64", 11),
+    "ami-03": (STRANGER, "debian-13-amd64-20261201-1", "x86_64", 12),
+    "ami-04": (DEBIAN, "debian-13-arm64-20261101-1", "arm64", 11),
+    "ami-05": (DEBIAN, "debian-12-amd64-20261101-1", "x86_64", 11),
+    "ami-06": (CANONICAL, UBUNTU.format("amd64"), "x86_64", 12),
+    "ami-07": (AMAZON, "al2023-ami-2023.9.20261201.0-kernel-6.12-x86_64", "x86_64", 11),
+    "ami-08": (AMAZON, "al2023-ami-minimal-2023.9.20261201.0-kernel-6.12-x86_64", "x86_64", 12),
+}
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    monkeypatch.delenv("AWS_ENDPOINT_URL")  # moto intercepts every call in this process
+    with mock_aws():
+        backend = ec2_backends["123456789012"]["us-east-1"]
+        for image_id, (owner, name, architecture, month) in IMAGES.items():
+            backend.amis[image_id] = Ami(
+                backend,
+                image_id,
+                name=name,
+                owner_id=owner,
+                architecture=architecture,
+                creation_date=datetime(2026, month, 1, tzinfo=UTC),
+            )
+        signed_in = account.connect(None)
+        monkeypatch.setattr(account, "connect", lambda *regions: signed_in)
+        yield signed_in
+
+
+def cluster_of(**spec):
+    spec = {"network": {"allow_from": ["203.0.113.7"]}, "workers": {"default": {}}, **spec}
+    with opened(Request(Path("cluster.yaml"), None, spec), Observer(), applying=True) as cluster:
+        return cluster
+
+
+def launch(**spec):
+    cluster = cluster_of(**spec)
+    cluster.fleet.replay()
+    record.commit(cluster)
+    launches = plan(cluster.spec, cluster.nodes).launches
+    return cluster, Launcher(cluster, cluster.fleet, launches).launch_all() if launches else {}
+
+
+def refuse(aws, operation, code, when=lambda params: True):
+    def hook(params, **_):
+        if when(params):
+            raise ClientError({"Error": {"Code": code, "Message": "no"}}, operation)
+
+    aws.ec2.meta.events.register(f"provide-client-params.ec2.{operation}", hook)
+
+
+def names(cluster):
+    cluster.fleet.refresh()
+    return [node.name for node in cluster.nodes]
+
+
+@pytest.mark.parametrize(
+    ("name", "instance_type", "image_id", "user"),
+    [
+        ("debian-13", "m7i.large", "ami-02", "admin"),
+        ("debian-13", "m7g.large", "ami-04", "admin"),
+        ("debian-12", "m7i.large", "ami-05", "admin"),
+        ("ubuntu-24.04", "m7i.large", "ami-06", "ubuntu"),
+        ("al2023", "m7i.large", "ami-07", "ec2-user"),
+        ("ami-03", "m7i.large", "ami-03", None),
+    ],
+)
+def test_an_image_is_its_publishers_newest_for_the_type(aws, name, instance_type, image_id, user):
+    architecture = placement.architectures(aws, [instance_type])[instance_type]
+    found = images.find(aws, name, architecture, aws.caller)
+    assert (found.id, found.user) == (image_id, user)
+
+
+def test_an_image_of_another_architecture_is_refused(aws):
+    with pytest.raises(InputError, match="is for arm64, and the instance type is x86_64"):
+        launch(image="ami-04")
+
+
+def test_only_zones_that_offer_the_type_are_used(aws):
+    zones = [subnet.zone for subnet in placement.subnets(aws, ["m7i.large"], None)]
+    assert "us-east-1a" in zones and "us-east-1e" not in zones
+
+
+def test_no_default_vpc_is_refused(aws):
+    for subnet in aws.ec2.describe_subnets()["Subnets"]:
+        aws.ec2.delete_subnet(SubnetId=subnet["SubnetId"])
+    with pytest.raises(InputError, match="no default VPC"):
+        launch()
+
+
+def test_growing_numbers_on_and_a_rerun_launches_nothing(aws):
+    launch()
+    cluster, _ = launch(workers={"default": {"count": 3}, "big": {"count": 1}})
+    assert [(node.name, node.group) for node in launch()[0].nodes][2:] == [
+        ("node-2", "default"),
+        ("node-3", "default"),
+        ("node-4", "big"),
+    ]
+    assert len(names(cluster)) == 5
+
+
+def test_a_full_zone_is_passed_over_and_the_cluster_stays_together(aws):
+    full, second, *_ = placement.subnets(aws, ["m7i.large", "m7i.xlarge"], None)
+    in_full = lambda params: params["NetworkInterfaces"][0]["SubnetId"] == full.id  # noqa: E731
+    refuse(aws, "RunInstances", "InsufficientInstanceCapacity", in_full)
+    cluster, refusals = launch()
+    assert refusals == {} and {each.subnet for each in cluster.fleet.instances} == {second.id}
+
+
+def test_workers_that_aws_refuses_get_rows_with_its_reason(aws):
+    refuse(aws, "RunInstances", "VcpuLimitExceeded", lambda p: p["InstanceType"] == "m7i.xlarge")
+    cluster, refusals = launch()
+    report = reporting.finish(cluster, reporting.rows(cluster), None, refusals)
+    assert [row.status for row in report.rows][1:] == ["not-launched"] * 2
+    assert "VcpuLimitExceeded" in report.rows[2].error.message and report.exit_code == 1
+
+
+def test_no_workers_are_launched_without_a_head(aws):
+    refuse(aws, "RunInstances", "VcpuLimitExceeded", lambda p: p["InstanceType"] == "m7i.large")
+    cluster, refusals = launch()
+    assert names(cluster) == [] and refusals.keys() == {None, "default"}
+
+
+def test_a_lagging_listing_neither_hides_nor_doubles_a_launch(aws, monkeypatch):
+    with monkeypatch.context() as lagging:
+        lagging.setattr(discovery, "instances", lambda *arguments: [])
+        launch()
+        assert [node.state for node in launch()[0].nodes] == ["pending"] * 3
+    assert names(cluster_of()) == ["node-0", "node-1", "node-2"]
+
+
+def test_a_launch_that_was_cut_off_is_replayed_with_its_own_token(aws):
+    calls = []
+
+    def cut_off_once(params, **_):
+        calls.append(copy.deepcopy(params))
+        if len(calls) == 1:
+            raise KeyboardInterrupt
+
+    aws.ec2.meta.events.register("provide-client-params.ec2.RunInstances", cut_off_once)
+    with pytest.raises(KeyboardInterrupt):
+        launch()
+    cluster, _ = launch()
+    assert calls[0] == calls[1] and calls[2]["ClientToken"] != calls[0]["ClientToken"]
+    assert names(cluster) == ["node-0", "node-1", "node-2"]
+
+
+def test_a_new_address_replaces_this_machines_rule_and_leaves_a_colleagues(aws):
+    cluster, _ = launch()
+
+    def admit(machine, cidr):
+        (group,) = access.groups(aws, cluster.fleet.label)
+        access.open_to(aws, group, {f"daskops machine {machine}": [cidr]})
+        (group,) = access.groups(aws, cluster.fleet.label)
+        return {x["CidrIp"] for rule in group["IpPermissions"] for x in rule["IpRanges"]}
+
+    admit("mine", "192.0.2.1/32")
+    admit("theirs", "192.0.2.2/32")
+    assert admit("mine", "192.0.2.3/32") == {"203.0.113.7/32", "192.0.2.2/32", "192.0.2.3/32"}
+
+
+def test_destroy_spares_similar_names_and_other_owners_and_names_what_it_cannot_delete(aws):
+    cluster, _ = launch(name="lab")
+    others = [launch(name="lab2")[0], launch(name="lab", owner="colleague")[0]]
+    protected = cluster.nodes[1].id
+    refuse(
+        aws, "TerminateInstances", "OperationNotPermitted", lambda p: protected in p["InstanceIds"]
+    )
+    left = teardown.remove(aws, cluster.fleet.label, [], 10)
+    assert list(left) == [protected] and "OperationNotPermitted" in left[protected]
+    assert names(cluster) == ["node-1"]
+    assert [len(names(each)) for each in others] == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("arn", "owner"),
+    [
+        ("arn:aws:iam::1:user/science/ana", "ana"),
+        ("arn:aws:sts::1:assumed-role/AWSReservedSSO_Admin_ab12/ana@lab.org", "ana@lab.org"),
+        ("arn:aws:sts::1:assumed-role/Research/botocore-session-17", "Research"),
+        ("arn:aws:iam::1:root", "root"),
+    ],
+)
+def test_the_owner_is_the_same_in_every_session(arn, owner):
+    assert account.owner_of(arn) == owner
