@@ -15,7 +15,7 @@ from daskops.state import credentials
 def create(folder, names):
     key = folder / "key"
     machines = dict(zip(names, Cloud().machines(len(names), key), strict=True))
-    (folder / "requirements.txt").touch()
+    (folder / "requirements.txt").write_text("dask")
     spec = Spec(environment=str(folder / "requirements.txt"))
     platform = {"x86_64": "linux-64", "arm64": "linux-aarch64"}[machines["head"]["Architecture"]]
     lock, _ = Environment(spec, Client.this_interpreter(), folder).lock(platform, None)

@@ -71,6 +71,8 @@ def test_groups_can_share_settings_through_an_anchor():
         ("name: ../a", "'../a' must be"),
         ("name: a\nname: b", "line 2: name is given twice"),
         ("head:\n\ttype: a.b", "not tabs"),
+        ("name:\xa0a\nworkers: 2", "no-break space"),
+        ("```yaml\nname: a\n```", "remove the ```"),
         ("head: m7i.large", "head: expected lines"),
         ("- a", "must hold lines"),
         ("tags: {'daskops:id': x}", "not aws:"),

@@ -125,7 +125,7 @@ def test_a_failed_build_leaves_the_old_environment_running(cli, cloud, registry)
 
 def test_a_package_installed_by_hand_is_named_and_survives_provision(cli, cloud, registry):
     registry.add("handmade", "3.1")
-    pip = f"{NODE}/bin/activated pip install --index-url {registry.url}/simple handmade"
+    pip = f"{NODE}/bin/activated pip install {registry.url}/files/handmade-3.1-py3-none-any.whl"
     cloud.sh(ids(cli)[1], f"su daskops -c '{pip}'")
     result = cli("status", "--json")
     assert result.column("hand_installed") == [[], ["handmade==3.1"], []]

@@ -88,7 +88,7 @@ def test_nodes_from_a_baked_image_differ_in_identity_and_download_nothing(cli, c
 def test_an_image_made_by_hand_from_a_running_head(cli, cloud, registry, tmp_path):
     old_head, _ = cli("status", "--json").column("instance_id")
     registry.add("handmade", "3.1")
-    pip = f"{NODE}/bin/activated pip install --index-url {registry.url}/simple handmade"
+    pip = f"{NODE}/bin/activated pip install {registry.url}/files/handmade-3.1-py3-none-any.whl"
     cloud.sh(old_head, f"su daskops -c '{pip}'; cp /bin/true /usr/local/bin/lab-tool")
     image_id = cloud.ec2.create_image(InstanceId=old_head, Name="by hand")["ImageId"]
     eventually(

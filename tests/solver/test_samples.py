@@ -85,6 +85,12 @@ def test_defaults_channel(solve):
     assert "defaults" in note and "anaconda_defaults" in note
 
 
+@pytest.mark.parametrize("name", ["empty.yml", "empty.txt"])
+def test_an_empty_file_is_not_an_empty_environment(solve, name):
+    with pytest.raises(InputError, match="lists no package"):
+        solve(name, "")
+
+
 def test_conflict(solve):
     with pytest.raises(InputError, match="numpy"):
         solve("conflict.yml")

@@ -24,6 +24,11 @@ class Result:
         return self.out + self.err
 
     @property
+    def summary(self):
+        out = json.dumps(self.json) if self.out.startswith("{") else self.out
+        return "\n".join([out, *(line for line in self.err.splitlines() if ": role " not in line)])
+
+    @property
     def json(self):
         return json.loads(self.out)
 
@@ -71,7 +76,7 @@ class Cli:
         finally:
             process.kill()
         result = Result(process.returncode, out, err)
-        assert code in (None, result.code), f"exit {result.code}:\n{result.text}"
+        assert code in (None, result.code), f"exit {result.code}:\n{result.summary}"
         assert not any(line.startswith("Traceback") for line in err.splitlines()), result.text
         return result
 

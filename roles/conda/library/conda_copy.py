@@ -22,8 +22,15 @@ from ansible.module_utils.daskops_environment import Environment, run
 from ansible.module_utils.daskops_files import reporting
 
 
-def copy(environment: Any, downloads: Any, index: dict[str, Any]) -> None:
-    unpacker, archive = downloads.get(index["unpacker"]), downloads.get(index["archive"])
+def fetch(environment: Any, downloads: Any) -> list[Path]:
+    """The index is read on every try, since a source that repacks gives its archive a new name."""
+    # The source offers an environment only once it works there, so no node runs ahead.
+    index = json.loads(downloads.read_once(environment.index.name))
+    whole = environment.whole("base", environment.id)
+    return [] if whole else [downloads.get_once(index[part]) for part in ("unpacker", "archive")]
+
+
+def unpack(environment: Any, unpacker: Path, archive: Path) -> None:
     unpacker.chmod(0o755)
     tree = environment.scratch / "tree"
     variables = {"HOME": str(environment.scratch), "MAMBA_NO_RC": "true"}
@@ -58,11 +65,10 @@ def main() -> None:
         changed = not (environment.linked(link) and environment.whole("base", environment.id))
         notes = []
         if changed and not module.check_mode:
-            # The source offers an environment only once it works there, so no node runs ahead.
-            index = json.loads(downloads.read_from_source(environment.index.name))
+            files = downloads.patiently(lambda: fetch(environment, downloads))
             with environment.held():
-                if not environment.whole("base", environment.id):
-                    copy(environment, downloads, index)
+                if files and not environment.whole("base", environment.id):
+                    unpack(environment, *files)
                 notes = environment.switch_to(link)
     module.exit_json(changed=changed, notes=notes)
 

@@ -13,11 +13,13 @@ import urllib.request
 from collections.abc import Callable, Mapping
 from http.client import HTTPException
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
 
 from ansible.module_utils.daskops_files import Failure
+
+T = TypeVar("T")
 
 ARGUMENT = {
     "type": "dict",
@@ -63,61 +65,65 @@ class Downloads:
         return path.exists() and sha256(path) == package["sha256"]
 
     def get(self, package: Mapping[str, str]) -> Path:
-        name = f"{package['sha256']}/{package['filename']}"
-        path = self.share / name
-        if self.has(package):
-            return path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, "partial")
-            with draft.open("wb") as file:
-                if self.settings["source"]:
-                    self._from_source(name, file, package["sha256"])
-                else:
-                    self._from_url(package, file)
-            draft.replace(path)
-        return path
-
-    def read_from_source(self, name: str) -> bytes:
-        content = io.BytesIO()
-        self._from_source(name, content, None)
-        return content.getvalue()
-
-    def _from_url(self, package: Mapping[str, str], file: IO[bytes]) -> None:
-        if not package["url"]:
-            raise Failure(f"{package['filename']} was not sent from the user's machine")
-        for attempt in range(1, ATTEMPTS + 1):
+        if self.settings["source"]:
+            return self.patiently(lambda: self.get_once(package))
+        attempt = 0
+        while True:
             try:
-                return self._transfer(self._request(package["url"]), file, package["sha256"])
+                return self.get_once(package)
             except Broken as error:
-                status = getattr(error.__cause__, "code", None)
-                if attempt == ATTEMPTS or status in FINAL_STATUSES:
+                attempt += 1
+                if attempt == ATTEMPTS or getattr(error.__cause__, "code", None) in FINAL_STATUSES:
                     host = urlsplit(package["url"]).hostname
-                    raise Failure(
-                        f"cannot download {package['filename']} from {host}: {error}"
-                    ) from None
+                    problem = f"cannot download {package['filename']} from {host}: {error}"
+                    raise Failure(problem) from None
                 time.sleep(attempt)
 
-    def _from_source(self, name: str, file: IO[bytes], checksum: str | None) -> None:
+    def patiently(self, transfers: Callable[[], T]) -> T:
         """The source may still be starting or building, so absence is waited out."""
-        source, port = self.settings["source"], self.settings["port"]
-        host = f"[{source}]" if ":" in source else source
-        request = urllib.request.Request(f"https://{host}:{port}/{quote(name)}")
         heard = started = time.monotonic()
         while True:
             try:
-                return self._transfer(request, file, checksum)
+                return transfers()
             except Broken as error:
                 now = time.monotonic()
                 heard = now if isinstance(error.__cause__, HTTPError) else heard
                 if now - heard > SILENCE_SECONDS or now - started > self.settings["wait"]:
-                    raise Failure(f"cannot copy from {source}, port {port}: {error}") from None
+                    source = "{source}, port {port}".format(**self.settings)
+                    raise Failure(f"cannot copy from {source}: {error}") from None
                 time.sleep(0.2)
+
+    def get_once(self, package: Mapping[str, str]) -> Path:
+        name = f"{package['sha256']}/{package['filename']}"
+        path = self.share / name
+        if self.has(package):
+            return path
+        if self.settings["source"]:
+            request = self._at_source(name)
+        elif package["url"]:
+            request = self._request(package["url"])
+        else:
+            raise Failure(f"{package['filename']} was not sent from the user's machine")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, "partial")
+            with draft.open("wb") as file:
+                self._transfer(request, file, package["sha256"])
+            draft.replace(path)
+        return path
+
+    def read_once(self, name: str) -> bytes:
+        content = io.BytesIO()
+        self._transfer(self._at_source(name), content, None)
+        return content.getvalue()
+
+    def _at_source(self, name: str) -> urllib.request.Request:
+        source = self.settings["source"]
+        host = f"[{source}]" if ":" in source else source
+        return urllib.request.Request(f"https://{host}:{self.settings['port']}/{quote(name)}")
 
     def _transfer(self, request: Any, file: IO[bytes], checksum: str | None) -> None:
         """Network faults are Broken, and are retried. A full disk is not."""
-        file.seek(0)
-        file.truncate()
         digest = hashlib.sha256()
         with _on_network(self._open, request) as reply:
             while chunk := _on_network(reply.read, 1 << 20):

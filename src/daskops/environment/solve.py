@@ -85,10 +85,14 @@ class Environment:
             return self.client.everything()
         path = Path(self._setting)
         if path.suffix.lower() in (".yml", ".yaml"):
-            return conda_file.read(path, self.packages.anaconda_defaults)
-        if path.suffix.lower() in (".toml", ".lock", ".json") or path.is_dir():
+            wish = conda_file.read(path, self.packages.anaconda_defaults)
+        elif path.suffix.lower() in (".toml", ".lock", ".json") or path.is_dir():
             raise InputError(f"{path} must be an environment.yml or a requirements.txt.")
-        return requirements.read(path)
+        else:
+            wish = requirements.read(path)
+        if not (wish.conda or wish.pypi or wish.projects):  # as a failed export leaves it
+            raise InputError(f"{path} lists no package. For Dask alone, list `dask`.")
+        return wish
 
     @cached_property
     def _local_wheels(self) -> list[tuple[Path, str]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,17 +15,27 @@ from daskops.model.errors import InputError
 from daskops.spec.layers import without_credentials
 from daskops.spec.schema import Packages
 
+NOT_SOURCE = re.compile(r"\..*|__pycache__|.*\.egg-info|node_modules")
+
 
 def build(project: Project, python: str, packages: Packages, uploads: Path) -> Path:
     """The project's wheel, kept among the uploads."""
     if project.source.endswith(".whl"):
         return keep(Path(project.source), uploads)
+    # Building needs the index and takes seconds, so unchanged source is not built again.
+    built = None if project.remote else uploads / f"built-{_fingerprint(Path(project.source))}"
+    if built and built.exists():
+        return built.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         source = _clone(project.source, folder / "source") if project.remote else project.source
         arguments = ["build", "--wheel", f"--python={python}", f"--out-dir={folder}", str(source)]
         uv.run(arguments, folder, packages, f"Cannot build a wheel of {project.source}")
-        return keep(next(folder.glob("*.whl")), uploads)
+        wheel = keep(next(folder.glob("*.whl")), uploads)
+    if built:
+        built.unlink(missing_ok=True)
+        built.symlink_to(wheel.relative_to(uploads))
+    return wheel
 
 
 def keep(file: Path, uploads: Path) -> Path:
@@ -35,6 +46,19 @@ def keep(file: Path, uploads: Path) -> Path:
         kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         Path(shutil.copyfile(file, kept.with_name("partial"))).replace(kept)
     return kept
+
+
+def _fingerprint(source: Path) -> str:
+    """Changes when any file that could go into the wheel does."""
+    files = [source] if source.is_file() else []
+    for folder, folders, names in os.walk(source, followlinks=True):
+        made = ("build", "dist") if Path(folder) == source else ()
+        folders[:] = sorted(n for n in folders if n not in made and not NOT_SOURCE.fullmatch(n))
+        if "pyvenv.cfg" in names or "conda-meta" in folders:
+            folders.clear()
+        files += [Path(folder, name) for name in sorted(names)]
+    stats = [(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in files if p.exists()]
+    return hashlib.sha256(repr(stats).encode()).hexdigest()[:16]
 
 
 def _clone(url: str, target: Path) -> Path:

@@ -10,6 +10,12 @@ from daskops.model.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 50
+# What pasting brings into a file, and is hard to see.
+HINTS = {
+    b"\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "retype the no-break space on this line or the one above",
+    b"```": "remove the ``` lines",
+}
 
 KeyPath = tuple[str | int, ...]
 
@@ -49,8 +55,10 @@ def read(path: Path, typed: tuple[str, ...] = ()) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line = f", line {mark.line + 1}" if mark else ""
-        tab = mark and b"\t" in b"".join(content.splitlines()[mark.line : mark.line + 1])
-        hint = " (indent with spaces, not tabs)" if tab else ""
+        nearby = (
+            b"".join(content.splitlines()[max(mark.line - 1, 0) : mark.line + 1]) if mark else b""
+        )
+        hint = "".join(f" ({advice})" for sign, advice in HINTS.items() if sign in nearby)
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise InputError(f"{path} is not plain text ({error.reason}). Save it as UTF-8.") from None
