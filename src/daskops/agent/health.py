@@ -92,13 +92,13 @@ class Check:
             for number, target in enumerate(targets)
         ]
         passed = dict(zip(pairs, await asyncio.gather(*(self.transfer(*p) for p in pairs))))
-        good = [pair for pair in pairs if passed[pair]]
+        good = [address for pair in pairs if passed[pair] for address in pair]
 
         async def at_fault(address: str, sending: bool) -> bool:
-            """A failed transfer has two ends. Try each against one that is known to be good."""
-            for source, target in good:
-                pair = (address, target) if sending else (source, address)
-                if node_of[pair[0]] != node_of[pair[1]]:
+            """A failed transfer has two ends. Try each against one that has just worked."""
+            for other in good:
+                if node_of[other] != node_of[address]:
+                    pair = (address, other) if sending else (other, address)
                     return not await self.transfer(*pair)
             return True
 
