@@ -197,6 +197,29 @@ def test_destroy_spares_similar_names_and_other_owners_and_names_what_it_cannot_
     assert [len(names(each)) for each in others] == [3, 3]
 
 
+def test_only_an_applied_spec_withdraws_a_range(aws, monkeypatch):
+    monkeypatch.setattr(access, "caller_address", lambda: "192.0.2.1/32")
+    launch(network={})
+
+    def ranges_after(allow_from, applying, **options):
+        request = Request(Path("cluster.yaml"), None, {"network": {"allow_from": allow_from}})
+        with opened(request, Observer(), applying=applying) as cluster:
+            cluster.admit_caller(**options)
+            (group,) = access.groups(aws, cluster.fleet.label)
+        return {x["CidrIp"] for rule in group["IpPermissions"] for x in rule["IpRanges"]}
+
+    assert ranges_after(["192.0.2.9"], applying=False) == {"192.0.2.1/32"}
+    assert ranges_after(["192.0.2.9"], applying=True) == {"192.0.2.1/32", "192.0.2.9/32"}
+    assert ranges_after([], applying=True) == {"192.0.2.1/32", "192.0.2.9/32"}
+    assert ranges_after(["192.0.2.9"], applying=True, withdraw=True) == {"192.0.2.9/32"}
+
+
+def test_a_jump_host_needs_its_range_before_anything_is_launched(aws):
+    with pytest.raises(InputError, match=r"network\.allow_from"):
+        launch(network={}, ssh={"jump": "me@bastion.invalid"})
+    assert names(cluster_of()) == []
+
+
 @pytest.mark.parametrize(
     ("arn", "owner"),
     [

@@ -147,6 +147,19 @@ def test_the_printed_difference_hides_secrets():
     ]
 
 
+@pytest.mark.parametrize(
+    ("url", "clean"),
+    [
+        ("https://me:p@ss@host/simple", "https://host/simple"),
+        ("https://host/conda/t/tk-1234abcd/lab/x", "https://host/conda/lab/x"),
+        ("x @ https://host/x.whl?private_token=abc#sha256=1", "x @ https://host/x.whl#sha256=1"),
+        ("git+https://host/t/tabulate/a.git@v1", "git+https://host/t/tabulate/a.git@v1"),
+    ],
+)
+def test_credentials_are_taken_out_of_urls(url, clean):
+    assert layers.without_credentials(url) == clean
+
+
 def machines(name):
     request = load.request(SAMPLES / "dask-ec2" / name, {})
     return load.machines(request.validate(request.raw()))

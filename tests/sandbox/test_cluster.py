@@ -13,7 +13,7 @@ from pathlib import Path
 import pexpect
 import psutil
 import pytest
-from support.cli import BIN, eventually, read_until
+from support.cli import BIN, Cli, eventually, read_until
 
 import daskops
 
@@ -367,6 +367,34 @@ def test_up_starts_a_stopped_node(cli, cloud, ids):
     result = cli("up", "--json")
     assert result.column("instance_id") == ids
     assert result.rows["node-2"]["address"] == cloud.describe(ids[2])["PublicIpAddress"]
+
+
+def test_editing_the_name_does_not_quietly_launch_a_second_cluster(cli, cloud):
+    cli.write("cluster.yaml", SPEC.replace("spine", "renamed"))
+    assert "daskops destroy --name spine --region us-east-1" in cli("up", code=2).err
+    assert cloud.instances("renamed") == []
+    cli.write("cluster.yaml", "a: [typo")
+    assert "without the file" in cli("status", "--name", "spine").err
+    cli.write("cluster.yaml", SPEC)
+
+
+def test_a_second_machine_takes_the_record_from_a_stopped_head(cli, cloud, ids, tmp_path):
+    (key,) = cli.home.glob("clusters/*/ssh-key")
+    other = Cli(tmp_path, cli.env)
+    other.write("cluster.yaml", f"{SPEC}ssh: {{key: '{key}'}}")
+    certificate = cloud.sh(ids[0], f"cat {NODE}/etc/cert.pem")
+    cloud.ec2.stop_instances(InstanceIds=ids[:1])
+    cloud.wait(ids[0], "stopped")
+    assert other("provision", "--json", code=1).column("status")[0] == "stopped"
+    assert "Solving" not in other("up").err
+    assert cloud.sh(ids[0], f"cat {NODE}/etc/cert.pem") == certificate
+
+
+def test_a_restart_that_a_partial_run_left_over_is_still_asked_about(cli):
+    cli.write("cluster.yaml", SPEC.replace("slot=1", "slot=2"))
+    assert list(cli("provision", "node-1", "--json").changed) == ["node-0", "node-1"]
+    cli.python("import daskops; c = daskops.connect(); c.publish_dataset(x=c.scatter(1))")
+    assert "1 held result" in cli("provision", code=2).err
 
 
 def test_up_refuses_to_drop_workers(cli):

@@ -122,6 +122,10 @@ def test_a_failed_build_leaves_the_old_environment_running(cli, cloud, registry)
     assert [cloud.sh(each, PROCESSES) for each in ids(cli)] == before
     assert on_workers(cli, VALUES) == [["one", "first"]] * 2
 
+    cli.write("env/requirements.txt", "private==1.0\n-e ./mine\n")
+    assert "Solving" not in cli("provision", "--check").err  # the old lock is still the cluster's
+    cli.write("env/requirements.txt", "private==2.0\n-e ./mine\n")
+
 
 def test_a_package_installed_by_hand_is_named_and_survives_provision(cli, cloud, registry):
     registry.add("handmade", "3.1")

@@ -78,6 +78,15 @@ def test_up_finishes_what_a_killed_up_began(cli, cloud):
     cli("destroy", "-y")
 
 
+def test_a_region_given_as_a_flag_holds_for_later_commands(cli, cloud):
+    cli.write("cluster.yaml", "name: abroad\nworkers: 0")
+    with cli.start("up", "--region", "eu-west-1") as command:
+        read_until(command, "node-0: booting")
+        command.kill()
+    assert "Launch" not in cli("up", "--dry-run").out
+    assert "region eu-west-1" in cli("destroy", "-y").err
+
+
 NO_KEYS = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
 NO_REGION = {"AWS_REGION": None, "AWS_DEFAULT_REGION": None}
 

@@ -59,7 +59,7 @@ def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud):
         lambda: cloud.sh(builder, "systemctl list-units --type=timer | grep run-", check=False)
     )
 
-    image_id = cli("bake", "imaging", "--json").json["image_id"]
+    image_id = cli("bake", "imaging", "--ami", "debian-12", "--json").json["image_id"]
     assert sorted(each.partition("-")[0] for each in cloud.everything() - before) == ["ami", "snap"]
     listed = cli("images", "--json").json["images"]
     assert [(each["name"], each["image_id"]) for each in listed] == [("imaging", image_id)]
@@ -67,7 +67,10 @@ def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud):
         /opt/daskops/node /etc/machine-id /var/log/cloud-init* -size +0 2>/dev/null
         grep -rlF {PASSWORD} /opt /var /etc /home /root /tmp; ls /opt/daskops"""
     assert in_image(cli, image_id, remains).split() == ["envs", "share", "tools"]
-    assert "Replace it?" in cli("bake", "imaging", code=2).err
+    assert (
+        "Replace it with one baked on debian-12?"
+        in cli("bake", "imaging", "--ami", "imaging", code=2).err
+    )
 
 
 def test_nodes_from_a_baked_image_differ_in_identity_and_download_nothing(cli, cloud, registry):

@@ -157,8 +157,11 @@ class Downloads:
         for secret in map(urlsplit, self.settings["secret_urls"]):
             if (secret.scheme, secret.netloc.rpartition("@")[2]) != (parts.scheme, parts.netloc):
                 continue
-            if token := re.match(r"/t/[\w-]+", secret.path):
-                request.full_url = parts._replace(path=token[0] + parts.path).geturl()
+            if token := re.match(r"(.*?)(/t/[\w-]+)", secret.path):
+                parts = parts._replace(path=parts.path.replace(token[1], token[1] + token[2], 1))
+            if secret.query and parts.path.startswith(secret.path):
+                parts = parts._replace(query=secret.query)
+            request.full_url = parts.geturl()
             if secret.username:
                 pair = f"{unquote(secret.username)}:{unquote(secret.password or '')}"
                 basic = base64.b64encode(pair.encode()).decode()

@@ -50,7 +50,7 @@ class WithRemoteCommand(click.Command):
 
 
 def _find(session: Session, node: str | None) -> "tuple[Cluster, Connection]":
-    request = session.request()
+    request = session.finding()
     from daskops.pipeline import status
 
     session.quiet = True

@@ -57,7 +57,7 @@ def images(context: click.Context) -> None:
     if context.invoked_subcommand:
         return
     session: Session = context.obj
-    request = session.request()
+    request = session.finding(needs_name=False)
     from daskops.pipeline import catalogue
 
     where, found = catalogue.listing(request)
@@ -82,7 +82,7 @@ def delete(session: Session, image_name: str) -> None:
 
     Example: daskops images delete imaging
     """
-    request = session.request()
+    request = session.finding(needs_name=False)
     from daskops.pipeline import catalogue
 
     deleted = catalogue.delete(request, image_name, session)

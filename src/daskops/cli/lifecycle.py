@@ -97,7 +97,7 @@ def status(session: Session) -> int:
 
     Example: daskops status --json
     """
-    request = session.request()
+    request = session.finding()
     from daskops.pipeline import status as pipeline
 
     return session.show(pipeline.status(request, session))
@@ -112,7 +112,7 @@ def list_clusters(session: Session) -> None:
 
     Example: daskops list --region eu-west-1
     """
-    request = session.request()
+    request = session.finding(needs_name=False)
     from daskops.pipeline.listing import listing
 
     where, clusters = listing(request, session)
@@ -154,7 +154,7 @@ def destroy(session: Session, missing_ok: bool) -> int:
 
     Example: daskops destroy --name analysis --yes
     """
-    request = session.request()
+    request = session.finding()
     from daskops.pipeline import destroy as pipeline
 
     try:

@@ -39,6 +39,22 @@ class Session(Observer):
         request.validate(request.raw())
         return request
 
+    def finding(self, needs_name: bool = True) -> "Request":
+        """For a command that only has to find a cluster. A file that cannot help is passed over."""
+        from daskops.spec import load
+
+        bare = load.Request(load.DEFAULT_FILE, None, self.flags)
+        if self.file or (needs_name and "name" not in self.flags):
+            return self.request()
+        bare.validate(bare.raw())
+        try:
+            request = self.request()
+        except InputError as error:
+            self.say(f"Going on without the file. {error}")
+            return bare
+        existing = request.file and request.file.data.get("instances")
+        return bare if existing and "region" in self.flags else request
+
     def command(self, name: str) -> str:
         """A command line that names the same cluster as this one did."""
         words = ["daskops", name, *(["--file", str(self.file)] if self.file else [])]

@@ -103,7 +103,10 @@ def ensure_group(
 
 
 def open_to(
-    account: Account, group: "SecurityGroupTypeDef", sources: Mapping[str, Sequence[str]]
+    account: Account,
+    group: "SecurityGroupTypeDef",
+    sources: Mapping[str, Sequence[str]],
+    revoke: bool = True,
 ) -> None:
     """Make the SSH rules with these descriptions match. Other people's rules stay."""
     group_id, rules = group["GroupId"], group["IpPermissions"]
@@ -122,7 +125,7 @@ def open_to(
         with _unless("InvalidPermission.Duplicate"):
             once_visible(partial(authorize, IpPermissions=[rule]))
     for cidr, description in present.items():
-        if description in sources and cidr not in wanted:
+        if revoke and description in sources and cidr not in wanted:
             with _unless("InvalidPermission.NotFound"):
                 account.ec2.revoke_security_group_ingress(
                     GroupId=group_id, IpPermissions=[_ssh_rule(cidr, description)]

@@ -73,8 +73,9 @@ class Account:
     caller: str  # the default owner
 
     @property
-    def endpoint(self) -> str:
-        return self.ec2.meta.endpoint_url
+    def service(self) -> str:
+        """Tells AWS from a stand-in for it, and is the same in every region."""
+        return self.ec2.meta.endpoint_url.replace(self.region, "REGION")
 
     def __str__(self) -> str:
         return f"account {self.number}, region {self.region}"

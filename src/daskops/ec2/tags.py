@@ -17,6 +17,7 @@ GROUP = "daskops:group"
 FIRST = "daskops:first"  # the number of a launch's first node
 USER = "daskops:user"  # the login user
 IMAGE = "daskops:image"  # a baked image's name
+BASE = "daskops:base"  # the image that it was baked on
 HOLDS = "daskops:holds"  # digests of the environment in a baked image
 CURRENT_FORMAT = "1"
 

@@ -26,12 +26,17 @@ def leftovers(account: Account, label: Label) -> list[Leftover]:
     """The cluster's volumes, key pairs and security groups."""
     ec2 = account.ec2
     pages = ec2.get_paginator("describe_volumes").paginate(Filters=label.filters())
-    volumes = [v["VolumeId"] for page in pages for v in page["Volumes"] if label.marks(v)]
+    volumes = {
+        volume["VolumeId"]: "volume" if volume.get("Attachments") else "detached volume"
+        for page in pages
+        for volume in page["Volumes"]
+        if label.marks(volume)
+    }
     pairs = ec2.describe_key_pairs(Filters=label.filters())["KeyPairs"]
     keys = [pair["KeyName"] for pair in pairs if label.marks(pair)]
     groups = [group["GroupId"] for group in access.groups(account, label)]
     return [
-        *(Leftover("volume", v, partial(ec2.delete_volume, VolumeId=v)) for v in volumes),
+        *(Leftover(volumes[v], v, partial(ec2.delete_volume, VolumeId=v)) for v in volumes),
         *(Leftover("key pair", k, partial(ec2.delete_key_pair, KeyName=k)) for k in keys),
         *(
             Leftover("security group", g, partial(ec2.delete_security_group, GroupId=g))

@@ -1,6 +1,7 @@
 """Solving the PyPI half of an environment, on top of what conda provides."""
 
 import hashlib
+import re
 import sys
 import tempfile
 import tomllib
@@ -8,6 +9,7 @@ import urllib.request
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -118,7 +120,7 @@ def _location(file: dict[str, Any], folder: Path) -> str:
 def _measure(url: str) -> str:
     """The checksum of a file whose index gives none."""
     try:
-        with urllib.request.urlopen(url, timeout=60) as reply:
+        with urllib.request.urlopen(re.sub(r"://[^/]*@", "://", url), timeout=60) as reply:
             return hashlib.file_digest(reply, "sha256").hexdigest()
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, HTTPException) as error:
         raise InputError(without_credentials(f"Cannot checksum {url}: {error}")) from None

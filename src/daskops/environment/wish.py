@@ -44,7 +44,7 @@ class Wish:
         content = {
             key: sorted(map(str, value)) if key in ("conda", "pypi", "constraints") else value
             for key, value in asdict(self).items()
-            if key not in ("notes", "projects")
+            if key not in ("notes", "projects", "variables")
         }
         remote = [asdict(project) for project in self.projects if project.remote]
         text = without_credentials(json.dumps([content, remote, extra], sort_keys=True))

@@ -47,5 +47,4 @@ class Locks(BaseModel):
     format: Literal[1] = 1
     request: str  # the environment file, and all that it refers to
     client: str  # the client's Python and Dask
-    variables: dict[str, str] = {}  # from the environment file
     platforms: dict[str, Lock] = {}

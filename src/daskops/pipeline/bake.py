@@ -44,8 +44,10 @@ def bake(request: Request, name: str, seconds: float, client: Client, observer: 
     with opened(request, observer, applying=True, exclusive=True) as cluster:
         fleet = cluster.fleet
         assert fleet
-        if cluster.spec.image == name:  # a stale image is renewed from stock, not from itself
-            cluster.spec = cluster.spec.model_copy(update={"image": Spec().image})
+        if cluster.spec.image == name:  # an image is renewed from its base, not from itself
+            earlier = baked.named(fleet.account, name, fleet.label.owner)
+            base = tags.of(earlier[-1])[tags.BASE] if earlier else Spec().image
+            cluster.spec = cluster.spec.model_copy(update={"image": base})
         if cluster.nodes:
             observer.say("Removing the builder of an interrupted bake")
             _remove_builder(cluster, fleet)
@@ -74,7 +76,10 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
     ]
     older = [each["ImageId"] for each in same]
     if older:
-        cluster.observer.confirm(f"The image {name} exists ({', '.join(older)}). Replace it?")
+        cluster.observer.confirm(
+            f"The image {name} exists: {older[-1]}, baked on {tags.of(same[-1])[tags.BASE]}. "
+            f"Replace it with one baked on {cluster.spec.image}?"
+        )
 
     credentials.ensure(cluster.folder)
     say(f"Launching a builder ({wanted.type})")
@@ -89,6 +94,7 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
         tags.IMAGE: name,
         tags.OWNER: owner,
         tags.FORMAT: tags.CURRENT_FORMAT,
+        tags.BASE: cluster.spec.image,
         tags.USER: builder.user,
         tags.HOLDS: locks.holds(locking.locks),
     }

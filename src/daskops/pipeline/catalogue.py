@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from daskops.ec2 import baked, tags
 from daskops.model.errors import DaskopsError
 from daskops.model.observer import Observer
-from daskops.pipeline.cluster import sign_in
+from daskops.pipeline.locate import sign_in
 from daskops.spec.load import Request
 
 

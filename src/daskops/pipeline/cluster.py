@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from daskops.ec2 import access, account, discovery
+from daskops.ec2 import access, discovery
 from daskops.ec2.tags import Label
-from daskops.model.errors import DaskopsError, InputError, NoSuchCluster
+from daskops.model.errors import DaskopsError, NoSuchCluster
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.pipeline.fleet import Fleet
+from daskops.pipeline.locate import locate
 from daskops.spec import load
 from daskops.spec.layers import Raw
 from daskops.spec.load import Request
@@ -18,10 +19,10 @@ from daskops.spec.schema import Spec
 from daskops.ssh import login
 from daskops.ssh.login import Login
 from daskops.state import store
-from daskops.state.store import Place, Store
+from daskops.state.store import Store
 
 # A command that only looks at a cluster takes no more than these from edits to the file.
-ACCESS_KEYS = ("name", "region", "owner", "ssh", "network", "instances")
+ACCESS_KEYS = ("name", "region", "owner", "ssh", "instances")
 
 
 @dataclass
@@ -72,7 +73,10 @@ class Cluster:
 
     def not_found(self) -> NoSuchCluster:
         if self.fleet is None:
-            return NoSuchCluster(f"None of the machines holds a cluster named {self.name}.")
+            return NoSuchCluster(
+                f"None of the machines in {self.request.path} holds a cluster named {self.name}. "
+                "EC2 was not asked: for a cluster there, pass --region."
+            )
         where, label = self.fleet.account, self.fleet.label
         hints = [
             f" {each.owner} has one: to use it, set `owner: {each.owner}` in {self.request.path}."
@@ -102,16 +106,24 @@ class Cluster:
     def ssh_sources(self) -> dict[str, list[str]]:
         return access.ssh_sources(self.spec.network.allow_from, store.machine_id())
 
-    def admit_caller(self) -> None:
-        """Keep the firewall open to this machine, whose address may have changed."""
-        if self.fleet is None or self.spec.network.security_groups:
+    def admit_caller(self, withdraw: bool = False) -> None:
+        """Keep the firewall open to this machine, whose address may have changed.
+
+        Ranges that the spec no longer lists go only with `withdraw`, once that spec is applied.
+        """
+        listed = self.spec.network.allow_from
+        if (
+            self.fleet is None
+            or self.spec.network.security_groups
+            or (listed and not self.applying)
+        ):
             return
         try:
             sources = self.ssh_sources()
-            if not self.applying:  # the list in an unapplied or stale spec withdraws nobody
-                sources.pop(access.LISTED)
+            if not withdraw and not listed:
+                del sources[access.LISTED]
             for group in access.groups(self.fleet.account, self.fleet.label):
-                access.open_to(self.fleet.account, group, sources)
+                access.open_to(self.fleet.account, group, sources, revoke=withdraw or not listed)
         except DaskopsError as error:
             self.observer.say(f"The firewall stays as it is. {error}")
 
@@ -121,7 +133,7 @@ def opened(
     request: Request, observer: Observer, *, applying: bool = False, exclusive: bool = False
 ) -> Iterator[Cluster]:
     """The cluster as it is now. It need not exist."""
-    folder, where = _locate(request)
+    folder, where = locate(request)
     with folder.turn(observer) if exclusive else contextlib.nullcontext():
         label = Label(folder.place.name, folder.place.owner)
         fleet = Fleet(where, label, folder) if where else None
@@ -134,23 +146,3 @@ def opened(
         cluster.read_spec()
         cluster.track()
         yield cluster
-
-
-def sign_in(spec: Spec) -> account.Account:
-    regions = {each.place.region for each in store.known(spec.name)} - {""}
-    return account.connect(spec.region, regions.pop() if len(regions) == 1 else None)
-
-
-def _locate(request: Request) -> tuple[Store, account.Account | None]:
-    spec = request.validate(request.raw())
-    if spec.instances:
-        head = spec.instances[0]
-        return Store(Place(spec.name, head=f"{head.ip}:{head.port}")), None
-    known = store.known(spec.name) if request.file is None and spec.region is None else []
-    if any(each.place.head for each in known):
-        if len(known) > 1:
-            raise InputError(f"Several clusters are named {spec.name}. Pass --file or --region.")
-        return known[0], None
-    where = sign_in(spec)
-    owner = spec.owner or where.caller
-    return Store(Place(spec.name, where.region, where.number, owner, where.endpoint)), where

@@ -1,11 +1,8 @@
 """`destroy`: terminate what daskops launched, or clean the machines that it did not."""
 
-import tarfile
-
 from daskops.converge import inventory
 from daskops.converge.runner import Run
 from daskops.ec2 import teardown
-from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.model.report import Cause, Report, Row, Status, count
@@ -51,7 +48,7 @@ def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
         with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
             notes = _save(cluster, reach, cluster.head)
     lines = [f"  {node.name}  {node.role}  {node.id}  {node.instance_type}" for node in nodes]
-    lines += [f"  {each.kind} {each.id}" for each in others if each.kind != "volume" or not nodes]
+    lines += [f"  {each.kind} {each.id}" for each in others if each.kind != "volume"]
     what = f"{count(len(nodes), 'instance')}, with their disks" if nodes else "what is left"
     heading = f"This destroys {cluster.name} in {fleet.account}: {what}."
     observer.confirm("\n".join([heading, *lines, *notes, "Destroy it?"]))
@@ -73,7 +70,7 @@ def _save(cluster: Cluster, reach: Reach, head: Node) -> list[str]:
         cluster.check_keys()
         cluster.admit_caller()
         saved = notebooks.save(cluster.name, reach.to(head), whole_home=cluster.fleet is not None)
-    except (DaskopsError, OSError, ValueError, tarfile.TarError) as error:
+    except Exception as error:  # nothing here may keep a user from ending the bill
         reason = str(error).partition(", which was kept")[0]
         return [f"The head's notebooks and scripts could NOT be saved: {reason}"]
     if cluster.fleet is None and (saved.files or saved.others):

@@ -23,6 +23,13 @@ class Launcher:
     def __init__(self, cluster: Cluster, fleet: Fleet, launches: tuple[Launch, ...]) -> None:
         self._cluster, self._fleet = cluster, fleet
         spec, account = cluster.spec, fleet.account
+        network = spec.network
+        indirect = spec.ssh.jump or not (network.public_ip or spec.ssh.proxy_command)
+        if indirect and not (network.allow_from or network.security_groups):
+            raise InputError(
+                "With a jump host or no public addresses, SSH does not come from this machine's "
+                "public address. Put the range that it does come from in `network.allow_from`."
+            )
         types = {each.type for each in launches}
         # A cluster stays in one subnet: traffic between zones is slower, and is billed.
         in_use = next((each.subnet for each in fleet.instances if each.node.alive), None)

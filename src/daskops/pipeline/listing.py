@@ -7,7 +7,7 @@ from typing import Any
 from daskops.ec2 import discovery
 from daskops.model.errors import InputError
 from daskops.model.observer import Observer
-from daskops.pipeline.cluster import sign_in
+from daskops.pipeline.locate import sign_in
 from daskops.spec.load import Request
 from daskops.state import store
 
@@ -33,13 +33,11 @@ def listing(request: Request, observer: Observer) -> tuple[str, list[Listed]]:
         for each in store.known()
         if each.place.head
     ]
-    if spec.instances and "region" not in request.flags:
+    if spec.instances:
         observer.say(f"{request.path} lists existing machines. For EC2's clusters, pass --region.")
         return "this machine's state folder", local
     try:
-        account = sign_in(
-            spec.model_copy(update={"region": request.flags.get("region", spec.region)})
-        )
+        account = sign_in(spec)
     except InputError as error:
         # No AWS account is fine. Being turned away from one must not pass for no clusters.
         if not local or error.__cause__:

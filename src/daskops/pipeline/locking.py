@@ -19,8 +19,9 @@ from daskops.state import store
 UPLOADS = "uploads"
 
 
-def stored(cluster: Cluster) -> Locks | None:
-    document = cluster.folder.load(store.LOCKS)
+def stored(cluster: Cluster, name: str = store.LOCKS) -> Locks | None:
+    """By default, the locks of the environment in use."""
+    document = cluster.folder.load(name)
     return Locks.model_validate(document) if document else None
 
 
@@ -32,7 +33,7 @@ def holds(locks: Locks) -> str:
 class Locking:
     def __init__(self, cluster: Cluster, client: Client, relock: bool) -> None:
         self._cluster, self._client = cluster, client
-        self.before = stored(cluster)
+        self.before, unbuilt = stored(cluster), stored(cluster, store.NEXT_LOCKS)
         self._like = {} if relock or not self.before else self.before.platforms
         self._environment: Environment | None = None
         spec, applied = cluster.spec, cluster.applied
@@ -42,14 +43,15 @@ class Locking:
         if self.before and unchanged and elsewhere:
             cluster.observer.say(f"{spec.environment} is not here, so the cluster keeps its lock")
             self.locks = self.before.model_copy(deep=True)
+            self.variables = (cluster.folder.load(store.VARIABLES) or {}).get("variables", {})
             return
         self._environment = found = Environment(spec, client, cluster.folder.path(UPLOADS))
-        if self.before and self.before.request == found.digest and not relock:
-            self.locks = self.before.model_copy(deep=True)
+        self.variables = found.wish.variables
+        answers = [each for each in (unbuilt, self.before) if each and each.request == found.digest]
+        if answers and not relock:
+            self.locks = answers[0].model_copy(deep=True)
         else:
-            self.locks = Locks(
-                request=found.digest, client=client.digest, variables=found.wish.variables
-            )
+            self.locks = Locks(request=found.digest, client=client.digest)
             cluster.observer.say(f"The client is {client.description}, Python {client.python}")
             for note in found.wish.notes:
                 cluster.observer.say(note)
@@ -78,8 +80,13 @@ class Locking:
             if holds(found := Locks.model_validate_json(text)) == holds(self.locks):
                 self.locks.platforms |= found.platforms
 
-    def save(self) -> None:
-        self._cluster.folder.write(store.LOCKS, self.text)
+    def save(self, in_use: bool) -> None:
+        """Until the head runs on the new locks, the cluster's are still the old ones."""
+        folder = self._cluster.folder
+        folder.save(store.VARIABLES, {"variables": self.variables})
+        folder.write(store.NEXT_LOCKS, self.text)
+        if in_use:
+            folder.path(store.NEXT_LOCKS).replace(folder.path(store.LOCKS))
 
     def for_builder(self, platform: str) -> dict[str, object]:
         """The conda role's variables on a node that downloads and builds."""

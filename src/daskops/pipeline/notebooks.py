@@ -39,6 +39,18 @@ class Saved:
         return lines
 
 
+def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    # tarfile's own filters came with Python 3.11.4, and Debian 12 has 3.11.2.
+    path = (folder / member.name).resolve()
+    if not path.is_relative_to(folder.resolve()) or (content := tar.extractfile(member)) is None:
+        raise ValueError(f"the head sent an unexpected entry, {member.name!r}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # On a disk that ignores case, two of the head's names can be one.
+    while path.exists():
+        path = path.with_stem(f"{path.stem}-again")
+    path.write_bytes(content.read())
+
+
 def save(name: str, head: Connection, whole_home: bool) -> Saved:
     host = head.host
     roots = {"notebooks": host.workdir}
@@ -59,7 +71,8 @@ def save(name: str, head: Connection, whole_home: bool) -> Saved:
         *members, summary = tar.getmembers()
         saved = Saved(files=len(members), **json.load(tar.extractfile(summary) or io.BytesIO()))
         if members:
-            saved.folder = store.home() / "saved" / f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+            saved.folder = store.home() / "saved" / f"{name}-{datetime.now():%Y%m%d-%H%M%S-%f}"
             saved.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tar.extractall(saved.folder, members, filter="data")
+            for member in members:
+                _write(tar, member, saved.folder)
     return saved

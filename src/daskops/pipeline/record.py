@@ -33,7 +33,9 @@ def adopt(cluster: Cluster, head: Connection) -> None:
     if cluster.fleet and host.cluster_id not in {i.cluster_id for i in cluster.fleet.instances}:
         return  # it came with the image
     if found := read_files(head, f"{host.node_dir}/record", lacking):
-        for name in found.keys() & set(lacking):
+        # The locks lie beside the packages, where they are written once the build has worked.
+        found |= read_files(head, f"{host.prefix}/share", [store.LOCKS])
+        for name in found.keys() & {*lacking, store.LOCKS}:
             cluster.folder.write(name, found[name])
         cluster.observer.say(f"Took the record of {cluster.name} from its head")
         cluster.read_spec()
@@ -47,8 +49,9 @@ def require(cluster: Cluster) -> None:
 def document(cluster: Cluster) -> str:
     """The spec as it is about to be applied, with the file that later edits are compared to."""
     file = cluster.request.file
-    before = (cluster.folder.load(store.APPLIED) or {}).get("file", {})
-    return store.dump({"spec": cluster.raw, "file": file.data if file else before})
+    before = cluster.folder.load(store.APPLIED) or {"file": {}}
+    source = {"file": file.data, "path": str(file.path.absolute())} if file else {}
+    return store.dump(before | source | {"spec": cluster.raw})
 
 
 def commit(cluster: Cluster) -> None:
@@ -64,12 +67,12 @@ def commit(cluster: Cluster) -> None:
         cluster.folder.save(store.MACHINES, {"machines": earlier | every})
 
 
-def for_head(cluster: Cluster, locks: str) -> dict[str, str]:
+def for_head(cluster: Cluster, variables: dict[str, str]) -> dict[str, str]:
     """An image made from the head must not hold an index's password, so its copy has none."""
     files = {name: cluster.folder.read(name) or "" for name in store.RECORD}
     return files | {
         store.APPLIED: layers.without_credentials(document(cluster)),
-        store.LOCKS: locks,
+        store.VARIABLES: store.dump({"variables": variables}),
     }
 
 

@@ -31,7 +31,7 @@ def finish(
         if row.status is Status.PENDING and row.error is None:
             row.fail(waves.blame(head) if head else Cause("head", "the cluster has no head"))
     every = list(by_id.values())
-    wanted = sum(len(variables.worker_names(cluster, node)) for node in cluster.nodes)
+    wanted = sum(len(variables.worker_names(cluster.spec, node)) for node in cluster.nodes)
     for launch in plan(cluster.spec, cluster.nodes).launches:
         absent = Cause("launch", "it has no instance. `daskops up` launches one")
         wanted += launch.count * cluster.spec.group(launch.group).nprocs if launch.group else 0

@@ -1,28 +1,27 @@
 """`up` and `provision`: plan, launch, reach, converge, verify."""
 
-import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from daskops.ec2 import images, launch, placement
+from daskops.ec2 import launch, placement
+from daskops.ec2.account import AwsError
 from daskops.environment.client import Client
 from daskops.model.errors import InputError
 from daskops.model.node import Node, pick
 from daskops.model.observer import Observer
-from daskops.model.report import Cause, Report, Row
+from daskops.model.report import Report, Row
+from daskops.pipeline import locate, record, reporting, restarts
 from daskops.pipeline import locking as locks
-from daskops.pipeline import record, reporting, restarts, waves
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.launching import Launcher
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.plan import Plan, plan
+from daskops.pipeline.provisioning import Provisioning
 from daskops.pipeline.reach import NodeFailure, Reach
-from daskops.pipeline.verify import Verification
 from daskops.spec import layers
 from daskops.spec.load import Request
 from daskops.ssh import login
 from daskops.ssh.connection import Connection
-
-CHECK_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -41,18 +40,12 @@ def run(request: Request, options: Options, client: Client, observer: Observer) 
         opened(request, observer, applying=True, exclusive=True) as cluster,
         Reach(cluster, options.seconds) as reach,
     ):
-        looking = options.check or options.dry_run
-        if options.check:
-            cluster.require_nodes()
-        if cluster.fleet and not looking:
-            cluster.fleet.replay()
-        cluster.check_keys()
-        if cluster.nodes and not looking:
-            cluster.admit_caller()
-        head = _running_head(cluster, reach)
-        if head:
-            record.adopt(cluster, head)
-        chosen = [pick(cluster.nodes, label) for label in options.only]
+        provisioning = Provisioning(cluster, reach, options.seconds, options.check)
+        head = _approach(cluster, reach, options, provisioning.notes)
+        # Without the head's record, new certificates and a new lock would replace the real ones.
+        if cluster.head and cluster.applied is None and (failure := provisioning.head_failure()):
+            return failure
+        only = [pick(cluster.nodes, label) for label in options.only]
 
         todo = _plan(cluster, options)
         locking = Locking(cluster, client, options.relock)
@@ -61,36 +54,84 @@ def run(request: Request, options: Options, client: Client, observer: Observer) 
         _solve(cluster, locking, launcher, head)
         if options.dry_run:
             return _dry_report(cluster, todo)
-        if todo.launches and not options.launch:
-            steps = "\n".join(todo.describe())
-            observer.confirm(f"There is no cluster named {cluster.name} yet.\n{steps}\nGo on?")
-        if head and not options.check:
-            restarts.confirm(cluster, locking, head)
-
-        refusals = {}
+        if not cluster.nodes:
+            _confirm_new(cluster, todo, options)
         if not options.check:
-            record.write_file(cluster)
-            record.commit(cluster)
-            locking.save()
-        if fleet and todo.stopped:
-            reach.booting = {node.id for node in todo.stopped}
-            launch.start(fleet.account, sorted(reach.booting))
-            fleet.refresh()
+            if head:
+                restarts.confirm(cluster, locking, head, only)
+            _commit(cluster, locking)
+        provisioning.notes += _start(cluster, reach, todo.stopped)
         if launcher:
-            refusals = launcher.launch_all()
-        report = _converge(cluster, reach, locking, options, chosen, refusals)
+            provisioning.refusals = launcher.launch_all()
+
+        report = provisioning.run(locking, only)
         if note := reporting.mismatch(cluster, client):
             report.notes.append(note)
         return report
 
 
-def _running_head(cluster: Cluster, reach: Reach) -> Connection | None:
+def _approach(
+    cluster: Cluster, reach: Reach, options: Options, notes: list[str]
+) -> Connection | None:
     """The head, if there is one and it answers. If it does not, its row will say why."""
-    if cluster.head and cluster.head.state == "running":
-        reach.start(node for node in cluster.nodes if node.state == "running")
-        with contextlib.suppress(NodeFailure):
-            return reach.to(cluster.head)
-    return None
+    looking = options.check or options.dry_run
+    if options.check:
+        cluster.require_nodes()
+    if cluster.fleet and not looking:
+        cluster.fleet.replay()
+    cluster.check_keys()
+    if cluster.nodes and not looking:
+        cluster.admit_caller()
+    if (head := cluster.head) is None:
+        return None
+    if head.state != "running" and cluster.applied:
+        return None
+    if head.state == "stopped" and options.launch and not looking:
+        notes += _start(cluster, reach, [head])  # the record is on its disk
+    reach.start(node for node in cluster.nodes if node.state == "running")
+    try:
+        connection = reach.to(head)
+    except NodeFailure:
+        return None
+    record.adopt(cluster, connection)
+    return connection
+
+
+def _confirm_new(cluster: Cluster, todo: Plan, options: Options) -> None:
+    if old := locate.left_behind(cluster.request, cluster.folder):
+        cluster.observer.confirm(
+            f"{cluster.request.path} used to describe {old.name} in {old.region}, which stays, and "
+            f"is billed, until `daskops destroy --name {old.name} --region {old.region}`. "
+            "Launch another cluster?"
+        )
+    elif not options.launch:
+        steps = "\n".join(todo.describe())
+        cluster.observer.confirm(f"There is no cluster named {cluster.name} yet.\n{steps}\nGo on?")
+
+
+def _commit(cluster: Cluster, locking: Locking) -> None:
+    old = cluster.applied
+    record.write_file(cluster)
+    record.commit(cluster)
+    locking.save(in_use=False)
+    if (old and old.network.allow_from) or cluster.spec.network.allow_from:
+        cluster.admit_caller(withdraw=True)
+
+
+def _start(cluster: Cluster, reach: Reach, nodes: Sequence[Node]) -> list[str]:
+    """Start each by itself, so that AWS's refusal of one stops no other. Return the refusals."""
+    if cluster.fleet is None or not nodes:
+        return []
+    refusals = []
+    for node in nodes:
+        try:
+            launch.start(cluster.fleet.account, [node.id])
+            reach.booting.add(node.id)
+        except AwsError as error:
+            refusals.append(f"{node.name} did not start. {error}")
+    cluster.fleet.refresh()
+    cluster.track()
+    return refusals
 
 
 def _plan(cluster: Cluster, options: Options) -> Plan:
@@ -141,43 +182,3 @@ def _dry_report(cluster: Cluster, todo: Plan) -> Report:
     rows = [*map(Row.of, cluster.nodes), *(row for each in todo.launches for row in each.rows())]
     steps = [*todo.describe(), "Provision every node", "This was a dry run: nothing was changed."]
     return Report(cluster.name, rows, notes=steps)
-
-
-def _converge(
-    cluster: Cluster,
-    reach: Reach,
-    locking: Locking,
-    options: Options,
-    chosen: list[Node],
-    refusals: dict[str | None, Cause],
-) -> Report:
-    rows, node = reporting.rows(cluster), cluster.head
-    attempts = reach.start(cluster.nodes)
-    head = node and waves.admit(cluster, attempts[node.id], rows[node.id])
-    if not node or not head:
-        return reporting.finish(cluster, rows, None, refusals)
-    if locking.before is None and cluster.fleet and cluster.spec.image not in images.STOCK:
-        locking.take_from_image(head)
-    workers = [each for each in cluster.nodes if each.role == "worker"]
-    converging = waves.Waves(cluster, locking, rows, options.seconds, options.check)
-    try:
-        converging.run(reach, head, [each for each in workers if each in chosen or not chosen])
-    finally:
-        if not options.check:
-            locking.save()
-    verification = None
-    if rows[node.id].error is None:
-        for each in workers:
-            if chosen and each not in chosen:
-                waves.admit(cluster, attempts[each.id], rows[each.id])
-        seconds = CHECK_SECONDS if options.check else options.seconds
-        verification = Verification(cluster, reach, head, rows, seconds)
-        verification.run()
-    unbootable = [
-        f"{rows[node_id].name} has neither root nor cron: run `daskops provision` after a reboot."
-        for node_id, attempt in attempts.items()
-        if attempt.done() and not attempt.exception() and attempt.result().host.boot == "none"
-    ]
-    report = reporting.finish(cluster, rows, verification, refusals, converging.notes + unbootable)
-    report.drift = options.check and any(row.changes for row in report.rows)
-    return report

@@ -10,15 +10,16 @@ from daskops.pipeline import record
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.spec import layers
+from daskops.spec.schema import Spec
 from daskops.ssh.connection import Connection
 from daskops.state import store
 
 
-def worker_names(cluster: Cluster, node: Node) -> list[str]:
+def worker_names(spec: Spec, node: Node) -> list[str]:
     """The names under which a node's workers register. The head works only if it is alone."""
-    if node.role == "head" and len(cluster.spec.instances or []) != 1:
+    if node.role == "head" and len(spec.instances or []) != 1:
         return []
-    processes = cluster.spec.group(node.group).nprocs
+    processes = spec.group(node.group).nprocs
     return [node.id] if processes == 1 else [f"{node.id}-{i}" for i in range(processes)]
 
 
@@ -73,16 +74,16 @@ def entry(
         "cluster_certificates": {
             name: folder.read(name) or "" for name in (store.CA, store.CERTIFICATE, store.TLS_KEY)
         },
-        "cluster_environment": locking.locks.variables | spec.env,
+        "cluster_environment": locking.variables | spec.env,
         "cluster_dask_config": nested(spec.dask),
         "conda_head_packages": node.role == "head" and spec.head.jupyter,
-        "dask_worker_names": worker_names(cluster, node),
+        "dask_worker_names": worker_names(spec, node),
         "dask_worker_threads": group.nthreads or max(host.cores // group.nprocs, 1),
         "dask_worker_arguments": arguments(group.options),
     }
     if node.role == "head":
         variables |= {
-            "cluster_record": record.for_head(cluster, locking.text),
+            "cluster_record": record.for_head(cluster, locking.variables),
             "jupyter_enabled": spec.head.jupyter,
             "jupyter_token": (folder.read(store.TOKEN) or "").strip(),
         }

@@ -33,7 +33,7 @@ class Verification:
         """Fill in the rows that have no error yet."""
         cluster, head_id = self.cluster, self.head.login.node.id
         self._nodes = {node.id: node for node in cluster.nodes if node.id in self.rows}
-        names = {i: variables.worker_names(cluster, node) for i, node in self._nodes.items()}
+        names = {i: variables.worker_names(cluster.spec, node) for i, node in self._nodes.items()}
         required = {(i, "worker") for i in names if names[i] and not self.rows[i].error}
         required |= {(head_id, "jupyter")} if cluster.spec.head.jupyter else set()
         for row in self.rows.values():

@@ -55,6 +55,7 @@ class Waves:
     seconds: float
     check: bool
     notes: list[str] = field(default_factory=list)
+    converged: list[Connection] = field(default_factory=list)
     _interrupted: threading.Event = field(default_factory=threading.Event)
 
     def run(self, reach: Reach, head: Connection, workers: Sequence[Node]) -> None:
@@ -125,11 +126,12 @@ class Waves:
             on_role=lambda host, role: cluster.observer.step(self.rows[host].name, f"role {role}"),
             called_off=lambda: "called off" if self._must_stop(needs) else None,
         )
-        return self._pool.submit(self._converge, run, needs)
+        return self._pool.submit(self._converge, run, members, needs)
 
-    def _converge(self, run: Run, needs: list[Connection]) -> None:
-        for host, outcome in run.outcomes().items():
-            row = self.rows[host]
+    def _converge(self, run: Run, members: list[Connection], needs: list[Connection]) -> None:
+        outcomes = run.outcomes()
+        for member in members:
+            row, outcome = self.rows[member.login.node.id], outcomes[member.login.node.id]
             row.tasks, row.changes = outcome.tasks, outcome.changes
             self.notes += [f"{row.name}: {note}" for note in outcome.notes]
             if outcome.error and outcome.error.message == "called off":
@@ -139,6 +141,8 @@ class Waves:
                 row.fail(
                     outcome.error, Status.UNREACHABLE if outcome.unreachable else Status.FAILED
                 )
+            else:
+                self.converged.append(member)
             self.cluster.observer.step(row.name, str(row.status) if row.error else "provisioned")
 
     def _must_stop(self, needs: list[Connection]) -> bool:

@@ -8,6 +8,13 @@ from typing import Any
 
 Raw = dict[str, Any]
 
+URL = re.compile(r"://[^\s\"]+")
+SECRET_PARTS = re.compile(
+    r"(?<=^://)[^/]*@"  # user:password@
+    r"|/t/(?=[\w-]*\d)[\w-]{8,}(?=/)"  # conda's tokens
+    r"|\?[^#]*(?i:token|password|secret|key|sig)[^#]*"  # a query that holds one
+)
+
 
 def overlay(base: Raw, over: Raw) -> Raw:
     merged = dict(base)
@@ -48,5 +55,5 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
 
 
 def without_credentials(text: str) -> str:
-    """Take the passwords and conda tokens out of every URL in a text."""
-    return re.sub(r"(://)(?:[^/\s\"]*@)?([^/\s\"]*)(?:/t/[\w-]{8,}(?=/))?", r"\1\2", text)
+    """Take the passwords and tokens out of every URL in a text."""
+    return URL.sub(lambda url: SECRET_PARTS.sub("", url[0]), text)

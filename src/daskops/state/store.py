@@ -25,13 +25,16 @@ PLACE = "place.json"
 ID = "id"
 APPLIED = "applied.json"
 LOCKS = "locks.json"
+NEXT_LOCKS = "locks-next.json"  # solved, and not yet built
+VARIABLES = "variables.json"  # those of the environment file
+RUNNING = "running.json"
 LAUNCHES = "launches.json"
 MACHINES = "machines.json"
 CA, CERTIFICATE, TLS_KEY = "ca.pem", "cert.pem", "key.pem"
 TOKEN = "jupyter-token"
 SSH_KEY = "ssh-key"
 # What the head also holds, so that a machine without this folder can take the cluster over.
-RECORD = (ID, APPLIED, LOCKS, CA, CERTIFICATE, TLS_KEY, TOKEN)
+RECORD = (ID, APPLIED, VARIABLES, CA, CERTIFICATE, TLS_KEY, TOKEN)
 
 
 def home() -> Path:

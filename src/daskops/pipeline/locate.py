@@ -1,0 +1,57 @@
+"""Which cluster a request means: in which account and region, or on which machines."""
+
+from daskops.ec2 import account
+from daskops.model.errors import InputError
+from daskops.spec.load import Request
+from daskops.spec.schema import Spec
+from daskops.state import store
+from daskops.state.store import Place, Store
+
+IDENTITY = ("name", "region", "owner")
+
+
+def sign_in(spec: Spec) -> account.Account:
+    regions = {each.place.region for each in store.known(spec.name)} - {""}
+    return account.connect(spec.region, regions.pop() if len(regions) == 1 else None)
+
+
+def locate(request: Request) -> tuple[Store, account.Account | None]:
+    spec = request.validate(request.raw())
+    if spec.instances:
+        head = spec.instances[0]
+        return Store(Place(spec.name, head=f"{head.ip}:{head.port}")), None
+    known = store.known(spec.name)
+    if request.file is None and spec.region is None and any(each.place.head for each in known):
+        if len(known) > 1:
+            raise InputError(f"Several clusters are named {spec.name}. Pass --file or --region.")
+        return known[0], None
+    where = sign_in(spec)
+    here = [each for each in known if _same_account(each.place, where)]
+    if len(here) == 1:  # a region or owner that it was given holds until another is given
+        applied = here[0].load(store.APPLIED)["spec"]
+        remembered = {key: getattr(spec, key) or applied.get(key) for key in ("region", "owner")}
+        spec = spec.model_copy(update=remembered)
+        where = where if spec.region in (None, where.region) else sign_in(spec)
+    owner = spec.owner or where.caller
+    return Store(Place(spec.name, where.region, where.number, owner, where.service)), where
+
+
+def left_behind(request: Request, folder: Store) -> Place | None:
+    """The cluster that this file described until its name, region or owner was edited."""
+    if request.file is None:
+        return None
+    for each in store.known():
+        applied = each.load(store.APPLIED)
+        edited = any(applied["file"].get(key) != request.file.data.get(key) for key in IDENTITY)
+        same_file = applied.get("path") == str(request.path.absolute())
+        same_account = (each.place.account, each.place.endpoint) == (
+            folder.place.account,
+            folder.place.endpoint,
+        )
+        if each.place != folder.place and same_file and same_account and edited:
+            return each.place
+    return None
+
+
+def _same_account(place: Place, where: account.Account) -> bool:
+    return (place.account, place.endpoint) == (where.number, where.service)
