@@ -127,7 +127,7 @@ def test_power_off_terminates_where_the_launch_said_so(cloud, tmp_path):
     (machine,) = cloud.machines(1, tmp_path / "k", InstanceInitiatedShutdownBehavior="terminate")
     cloud.sh(machine["InstanceId"], "poweroff", check=False)
     cloud.wait(machine["InstanceId"], "terminated")
-    assert machine["InstanceId"] not in host("podman ps --all").stdout
+    eventually(lambda: machine["InstanceId"] not in host("podman ps --all").stdout)
 
 
 def test_stop_leaves_the_host_as_it_was(own_sandbox, cli, tmp_path):

@@ -18,7 +18,9 @@ options:
   downloads: {type: dict, required: true, description: Where files come from.}
 """
 
+import functools
 import hashlib
+import socket
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +77,8 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
+    # Hundreds of downloads name two or three hosts, and resolvers drop bursts of queries.
+    socket.getaddrinfo = functools.cache(socket.getaddrinfo)
     params = module.params
     downloads = daskops_downloads.Downloads(params["downloads"])
     environment = Environment(downloads.prefix, params["id"])

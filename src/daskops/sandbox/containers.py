@@ -10,7 +10,7 @@ from daskops.sandbox import images, network
 from daskops.sandbox.system import NAME, RUN_DIR, run
 
 # crun refuses hosts with hybrid cgroups.
-PODMAN = ("podman", "--runtime", "runc")
+PODMAN = ("podman", "--runtime=runc")
 MAX_PROCESSES = 16384
 REBOOT_EXIT = 129  # the kernel ends a container's init with SIGHUP for reboot, SIGINT for poweroff
 
@@ -90,14 +90,22 @@ class Container:
         """Wait until the container ends, and say whether it asked to be rebooted."""
         return run(*PODMAN, "wait", self.name, check=False).strip() == str(REBOOT_EXIT)
 
-    def stop(self) -> None:
-        run(*PODMAN, "stop", "--ignore", "--time=30", self.name)
+    def stop(self, grace: int = 30) -> None:
+        run(*PODMAN, "stop", "--ignore", f"--time={grace}", self.name)
         self._withdraw()
 
-    def remove(self) -> None:
-        run(*PODMAN, "rm", "--force", "--ignore", "--time=0", self.name)
-        self._withdraw()
+    def unplug(self) -> None:
+        self.stop(grace=0)
         network.detach(self.instance_id)
+
+    def remove(self) -> None:
+        # podman would delete the files under its storage lock, and so hold up every other node.
+        disk = run(
+            *PODMAN, "inspect", "--format={{.GraphDriver.Data.UpperDir}}", self.name, check=False
+        )
+        if disk.startswith("/"):
+            run("rm", "-rf", "--one-file-system", disk.strip(), check=False)
+        run(*PODMAN, "rm", "--force", "--ignore", "--time=0", self.name)
         shutil.rmtree(self.seed, ignore_errors=True)
 
     def capture(self, ami_id: str) -> None:

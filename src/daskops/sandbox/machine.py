@@ -77,8 +77,7 @@ class Machine:
                 work()
             except Exception as error:
                 log.exception("%s failed", self.instance.id)
-                self.container.remove()
-                self._end(StateReason(f"Server.InternalError: {error}", "Server.InternalError"))
+                self._remove(StateReason(f"Server.InternalError: {error}", "Server.InternalError"))
 
         self._queue.submit(attempt)
 
@@ -116,12 +115,10 @@ class Machine:
             if self.instance.state == "stopping":
                 self.instance.stop()
 
-    def _remove(self) -> None:
-        self.container.remove()
-        self._end()
-
-    def _end(self, reason: StateReason | None = None) -> None:
+    def _remove(self, reason: StateReason | None = None) -> None:
+        self.container.unplug()
         with MOTO_LOCK:
             if self.instance.state != "terminated":
                 self.instance.terminate()
                 self.instance.state_reason = reason or self.instance.state_reason
+        self.container.remove()

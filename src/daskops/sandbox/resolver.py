@@ -1,12 +1,26 @@
 """The nodes' DNS server. It asks the host, and opens the firewall to the addresses it gives."""
 
+import functools
 import socket
+import threading
+import time
 from typing import Any
 
 from dnslib import QTYPE, RCODE, RR, A
 from dnslib.server import DNSLogger, DNSServer
 
 from daskops.sandbox import network
+
+TTL = 60
+_one_at_a_time = threading.Lock()
+
+
+@functools.lru_cache(maxsize=256)
+def _look_up(name: str, period: int) -> list[str]:
+    """Kept for one period, since many nodes ask for the same few names in a burst."""
+    addresses = socket.gethostbyname_ex(name)[2]
+    network.allow(addresses)
+    return addresses
 
 
 class HostResolver:
@@ -16,12 +30,12 @@ class HostResolver:
             return reply
         name = str(request.q.qname).rstrip(".")
         try:
-            addresses = socket.gethostbyname_ex(name)[2]
+            with _one_at_a_time:
+                addresses = _look_up(name, int(time.monotonic() // TTL))
         except OSError:
             reply.header.rcode = RCODE.NXDOMAIN
             return reply
-        network.allow(addresses)
-        reply.add_answer(*(RR(request.q.qname, rdata=A(each), ttl=60) for each in addresses))
+        reply.add_answer(*(RR(request.q.qname, rdata=A(each), ttl=TTL) for each in addresses))
         return reply
 
 
