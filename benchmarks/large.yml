@@ -15,3 +15,7 @@ dependencies:
   - numba
   - h5py
   - sympy
+  - geopandas
+  - rasterio
+  - astropy
+  - sqlalchemy

@@ -1,0 +1,32 @@
+"""Cases too large for every run."""
+
+import pytest
+from support.cli import ROOT
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+
+def test_twelve_workers_of_which_one_has_no_sshd(cli, cloud):
+    assert (
+        cli("up", "--name", "wide", "--workers", "12", "--json").column("workers")[1:] == [1] * 12
+    )
+    silent = cli("status", "--json").rows["node-7"]["instance_id"]
+    cloud.sh(silent, "systemctl stop ssh")
+    result = cli("provision", "--json", code=3)
+    assert [name for name, row in result.rows.items() if row["status"] != "ready"] == ["node-7"]
+    assert result.changed == {}
+    cli("destroy", "-y")
+
+
+def test_compiled_packages_of_a_large_environment_work_on_a_worker(cli):
+    cli("up", "--name", "heavy", "--workers", "1", "--environment", ROOT / "benchmarks/large.yml")
+    # rasterio finds its projections through a variable that an activation script sets.
+    source = """if True:
+        import distributed
+        def use():
+            import numba, rasterio.crs, sklearn, xarray
+            return numba.njit(lambda x: x + 1)(1), rasterio.crs.CRS.from_epsg(4326).to_epsg()
+        print(*distributed.Client().submit(use).result())"""
+    assert cli("ssh", "--", "python", "-c", source).out == "2 4326\n"
+    assert cli("provision", "--json").changed == {}
+    cli("destroy", "-y")
