@@ -72,8 +72,11 @@ def test_with_sudo(cli, cloud, machines):
 
 def test_without_sudo_and_with_different_homes(cli, cloud, machines):
     ids = machines("ana", "ana", "ben", name="lab")
-    assert cli("up", "--json").column("workers") == [0, 1, 1]
-    assert cli("provision", "--json").changed == {}
+    cloud.sh(ids[1], "systemctl stop ssh")
+    assert cli("up", "--json", code=3).column("status") == ["ready", "unreachable", "ready"]
+    cloud.sh(ids[1], "systemctl start ssh")
+    result = cli("provision", "--json")
+    assert (result.column("workers"), list(result.changed)) == ([0, 1, 1], ["node-1"])
     assert cli.python(COMPUTE).out == "1024\n"
     assert cli("ssh", "2", "--", "python", "-c", "import sys; print(sys.prefix)").out.startswith(
         "/home/ben/.daskops/envs/"

@@ -1,6 +1,7 @@
 """Environment files as users bring them, solved against the real channels."""
 
 import dataclasses
+import json
 import subprocess
 import sys
 from importlib import metadata
@@ -55,6 +56,22 @@ def test_client_mirrors_everything_but_daskops(solve):
     for name in ("pytest", "boto3", "dask"):
         assert versions[name] == metadata.version(name)
     assert "daskops" not in versions
+
+
+def test_client_mirrors_a_conda_environment_and_what_pip_added(solve, tmp_path):
+    (tmp_path / "conda-meta").mkdir()
+    for name, version in {"python": "3.12.15", "toolz": "1.2.0", "appnope": "0.1.4"}.items():
+        record = json.dumps({"name": name, "version": version})
+        (tmp_path / "conda-meta" / f"{name}.json").write_text(record)
+    packages = {
+        "toolz": {"version": "1.2.0", "installer": "conda", "origin": {}},
+        "humanize": {"version": "4.9.0", "installer": "pip", "origin": {}},
+    }
+    client = dataclasses.replace(CLIENT, conda=True, prefix=str(tmp_path), packages=packages)
+    lock, (note,) = solve("client", client=client)
+    found = {each.name: (each.kind, each.version) for each in lock.packages}
+    assert (found["toolz"], found["humanize"]) == (("conda", "1.2.0"), ("pypi", "4.9.0"))
+    assert lock.python_version == "3.12.15" and note.endswith("appnope")
 
 
 def test_with_pip(solve):
@@ -133,7 +150,7 @@ def test_a_private_index_leaves_no_password_in_the_lock_or_in_an_error(solve):
         assert lock.versions()["private"] == "1.0"
         assert PASSWORD not in lock.model_dump_json()
         with pytest.raises(InputError) as caught:
-            solve("e.yml", f"channels: [{registry.url}/absent]")
+            solve("e.yml", f"channels: [{registry.url}/absent]\ndependencies: [dask]")
         assert "absent" in str(caught.value) and PASSWORD not in str(caught.value)
 
 

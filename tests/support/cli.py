@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -85,6 +86,9 @@ class Cli:
 
     def _popen(self, argv):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # Started in the background by a shell, the tests inherit an ignored Ctrl-C and pass it on.
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         return subprocess.Popen(argv, cwd=self.folder, env=self.variables, text=True, **pipes)
 
 
