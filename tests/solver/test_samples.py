@@ -42,6 +42,11 @@ def test_with_no_file_the_cluster_gets_the_clients_versions(solve):
     assert "jupyterlab" in {each.name for each in lock.head_packages} - lock.versions().keys()
 
 
+def test_a_client_on_a_newer_python_matches_its_cluster(solve):
+    client = dataclasses.replace(CLIENT, python="3.13")
+    assert client.mismatches(solve(None, client=client)[0]) == {}
+
+
 def test_the_nodes_platform_need_not_be_the_users(solve):
     # The package cache that these tests may run against has few Pythons for arm64.
     lock, _ = solve("e.yml", "dependencies: [python]", platform="linux-aarch64")

@@ -19,6 +19,8 @@ from daskops.spec.layers import without_credentials
 
 # Runtimes that an export from macOS or Windows pins, and that Linux gets in other versions.
 FOREIGN_RUNTIMES = r"libcxx.*|llvm-openmp|intel-openmp|libgfortran\d*|libintl.*|_openmp_mutex"
+# From 3.13 these depend on each other, and so look like Python packages.
+INTERPRETER = ("python", "python_abi", "cpython", "python-gil", "python-freethreading")
 # conda-forge's Python packages whose names on PyPI differ.
 PYPI_NAMES = {
     "brotli-python": "brotli",
@@ -187,7 +189,8 @@ def _package(record: RepoDataRecord) -> Package:
     name = record.name.normalized
     if not record.sha256:
         raise InputError(f"The channel gives no SHA-256 for {record.file_name}.")
-    for_python = any(re.match(r"python(_abi)?\b(?!-)", need) for need in record.depends)
+    needs_python = any(re.match(r"python(_abi)?\b(?!-)", need) for need in record.depends)
+    for_python = needs_python and name not in INTERPRETER
     return Package(
         kind="conda",
         name=name,
