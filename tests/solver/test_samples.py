@@ -85,6 +85,12 @@ def test_with_pip(solve):
     assert "tabulate" in lock.versions()
 
 
+def test_gdal_does_not_bring_a_sqlite_that_breaks_python(solve):
+    lock, _ = solve("e.yml", "dependencies: [python=3.12, rasterio]")
+    versions = {each.name: each.version for each in lock.packages}
+    assert versions["sqlite"] == versions["libsqlite"]
+
+
 def test_no_dask(solve):
     lock, _ = solve("no-dask.yml")
     assert (lock.python, lock.versions()["dask"]) == (PYTHON, metadata.version("dask"))

@@ -68,6 +68,8 @@ class Installer:
     def install_head(self, layer_id: str) -> None:
         environment, packages = self.environment, self.params["head_packages"]
         self._install_wheels(packages)
+        python = environment.path / "bin" / "python"
+        run([python, "-Ic", "import jupyterlab.labapp"], "import JupyterLab")
         before = (environment.manifest("head") or {}).get("packages", [])
         ours = {each["name"] for each in packages}
         infos = [p for n, p in environment.packages().items() if name_of(n) in ours or n in before]

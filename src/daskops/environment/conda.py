@@ -19,6 +19,9 @@ from daskops.spec.layers import without_credentials
 
 # Runtimes that an export from macOS or Windows pins, and that Linux gets in other versions.
 FOREIGN_RUNTIMES = r"libcxx.*|llvm-openmp|intel-openmp|libgfortran\d*|libintl.*|_openmp_mutex"
+# An older sqlite overwrites libsqlite's library and breaks Python's own module. Solvers fall back
+# to one when GDAL wants sqlite and the channel has only the newest libsqlite.
+SOUND = ["sqlite >=3.39"]
 # From 3.13 these depend on each other, and so look like Python packages.
 INTERPRETER = ("python", "python_abi", "cpython", "python-gil", "python-freethreading")
 # conda-forge's Python packages whose names on PyPI differ.
@@ -156,9 +159,9 @@ class _Solver:
     async def _solve_first(
         self, specs: list[MatchSpec], attempts: list[list[str]]
     ) -> list[RepoDataRecord]:
-        for constraints in filter(None, attempts):
+        for constraints in [*filter(None, attempts), []]:
             try:
-                return await self._solve(specs, constraints)
+                return await self._solve(specs, [*constraints, *SOUND])
             except SolverError:
                 continue
         return await self._solve(specs, [])
