@@ -12,8 +12,8 @@ ansible:
     ANSIBLE_ROLES_PATH: ${MOLECULE_PROJECT_DIRECTORY}/roles
     PYTHONPATH: ${MOLECULE_PROJECT_DIRECTORY}/tests
   playbooks:
-    create: ../shared/create.yml
-    destroy: ../shared/destroy.yml
+    create: ../common/create.yml
+    destroy: ../common/destroy.yml
 scenario:
   # Check mode comes first, on a host that the role has not touched.
   test_sequence: [create, prepare, check, converge, idempotence, verify, destroy]

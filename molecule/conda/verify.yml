@@ -1,6 +1,6 @@
 ---
 - name: Check the hosts
-  ansible.builtin.import_playbook: ../shared/hosts_exist.yml
+  ansible.builtin.import_playbook: ../common/hosts_exist.yml
 
 - name: Verify
   hosts: nodes
