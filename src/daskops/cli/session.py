@@ -43,9 +43,9 @@ class Session(Observer):
         """For a command that only has to find a cluster. A file that cannot help is passed over."""
         from daskops.spec import load
 
-        bare = load.Request(load.DEFAULT_FILE, None, self.flags)
         if self.file or (needs_name and "name" not in self.flags):
             return self.request()
+        bare = load.Request(load.DEFAULT_FILE, None, self.flags)
         bare.validate(bare.raw())
         try:
             request = self.request()

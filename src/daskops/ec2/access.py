@@ -56,7 +56,6 @@ def ensure_key_pair(account: Account, public_key: str, values: Mapping[str, str]
     return name
 
 
-@plain_errors()
 def check_own(account: Account, key_name: str | None, group_ids: Sequence[str]) -> None:
     """Refuse a key pair or security group that the spec names and the account lacks."""
     try:

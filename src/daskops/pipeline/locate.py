@@ -26,7 +26,7 @@ def locate(request: Request) -> tuple[Store, account.Account | None]:
             raise InputError(f"Several clusters are named {spec.name}. Pass --file or --region.")
         return known[0], None
     where = sign_in(spec)
-    here = [each for each in known if _same_account(each.place, where)]
+    here = [each for each in known if _same_account(each.place, where.number, where.service)]
     if len(here) == 1:  # a region or owner that it was given holds until another is given
         applied = here[0].load(store.APPLIED)["spec"]
         remembered = {key: getattr(spec, key) or applied.get(key) for key in ("region", "owner")}
@@ -44,14 +44,11 @@ def left_behind(request: Request, folder: Store) -> Place | None:
         applied = each.load(store.APPLIED)
         edited = any(applied["file"].get(key) != request.file.data.get(key) for key in IDENTITY)
         same_file = applied.get("path") == str(request.path.absolute())
-        same_account = (each.place.account, each.place.endpoint) == (
-            folder.place.account,
-            folder.place.endpoint,
-        )
+        same_account = _same_account(each.place, folder.place.account, folder.place.endpoint)
         if each.place != folder.place and same_file and same_account and edited:
             return each.place
     return None
 
 
-def _same_account(place: Place, where: account.Account) -> bool:
-    return (place.account, place.endpoint) == (where.number, where.service)
+def _same_account(place: Place, number: str, service: str) -> bool:
+    return (place.account, place.endpoint) == (number, service)
