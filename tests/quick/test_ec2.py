@@ -1,5 +1,6 @@
 """The EC2 side against plain moto, with AWS's awkward answers put in by hand. Nothing boots."""
 
+import base64
 import copy
 from datetime import UTC, datetime
 from pathlib import Path
@@ -94,6 +95,20 @@ def test_an_image_is_its_publishers_newest_for_the_type(aws, name, instance_type
     architecture = placement.architectures(aws, [instance_type])[instance_type]
     found = images.find(aws, name, architecture, aws.caller)
     assert (found.id, found.user) == (image_id, user)
+
+
+@pytest.mark.parametrize(
+    ("image", "user_data", "user"),
+    [
+        ("debian-13", "", "admin"),
+        ("ami-03", '#cloud-config\n{"user": {"name": "ec2-user"}}', "ec2-user"),
+    ],
+)
+def test_user_data_holds_at_most_a_login_name(aws, image, user_data, user):
+    for node in launch(image=image)[0].nodes:
+        reply = aws.ec2.describe_instance_attribute(InstanceId=node.id, Attribute="userData")
+        sent = base64.b64decode(reply.get("UserData", {}).get("Value", "")).decode()
+        assert (sent, node.user) == (user_data, user)
 
 
 def test_an_image_of_another_architecture_is_refused(aws):

@@ -394,7 +394,10 @@ def test_a_restart_that_a_partial_run_left_over_is_still_asked_about(cli):
     cli.write("cluster.yaml", SPEC.replace("slot=1", "slot=2"))
     assert list(cli("provision", "node-1", "--json").changed) == ["node-0", "node-1"]
     cli.python("import daskops; c = daskops.connect(); c.publish_dataset(x=c.scatter(1))")
-    assert "1 held result" in cli("provision", code=2).err
+    cli.python(
+        "import daskops as d, time; c = d.connect(); c.publish_dataset(y=c.submit(time.sleep, 600))"
+    )
+    assert "1 unfinished task, 1 held result" in cli("provision", code=2).err
 
 
 def test_up_refuses_to_drop_workers(cli):
