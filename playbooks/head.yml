@@ -10,6 +10,9 @@
       become_user: root
       when: daskops_become
     - cluster
+    - role: watchdog
+      become_user: root
+      when: daskops_instance_id != ''
     - supervisor
     - conda
     - dask_scheduler

@@ -1,7 +1,11 @@
+import contextlib
 import os
 
 import pytest
 from support.cli import Cli
+
+from daskops.model.errors import DaskopsError
+from daskops.sandbox import control
 
 # Nothing listens here. A test that wants an API sets its own endpoint, also on loopback.
 NOWHERE = "http://127.0.0.1:9"
@@ -11,7 +15,15 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the larger cases")
 
 
-def pytest_configure():
+def sandbox_runs():
+    with contextlib.suppress(DaskopsError):
+        return bool(control.endpoint())
+    return False
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        os.environ["TESTS_OWN_SANDBOX"] = "" if sandbox_runs() else "yes"
     for name in list(os.environ):
         if name.startswith("AWS_") or name in ("CLUSTERFILE", "VIRTUAL_ENV", "CONDA_PREFIX"):
             del os.environ[name]
@@ -28,7 +40,14 @@ def pytest_configure():
     )
 
 
+def pytest_unconfigure(config):
+    if not hasattr(config, "workerinput") and os.environ["TESTS_OWN_SANDBOX"] and sandbox_runs():
+        control.stop()
+
+
 def pytest_collection_modifyitems(config, items):
+    # The long files start first, and the one that stops the sandbox comes last.
+    items.sort(key=lambda i: (i.path.name == "test_stopping.py", i.path.parent.name != "sandbox"))
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
         items[:] = [item for item in items if "slow" not in item.keywords]

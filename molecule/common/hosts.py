@@ -1,6 +1,7 @@
 """Makes a scenario's hosts, or with no names removes them. Usage: FOLDER [NAME,NAME...]"""
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from daskops.environment.solve import Environment
 from daskops.spec.schema import Spec
 from daskops.state import credentials
 
+CLOUD = Cloud(os.environ["AWS_ACCESS_KEY_ID"])
+
 
 def create(folder, names):
     key = folder / "key"
-    machines = dict(zip(names, Cloud().machines(len(names), key), strict=True))
+    machines = dict(zip(names, CLOUD.machines(len(names), key), strict=True))
     (folder / "requirements.txt").write_text("dask")
     spec = Spec(environment=str(folder / "requirements.txt"))
     platform = {"x86_64": "linux-64", "arm64": "linux-aarch64"}[machines["head"]["Architecture"]]
@@ -53,7 +56,7 @@ def destroy(folder):
     inventory = folder / "inventory" / "nodes.json"
     if inventory.exists():
         hosts = json.loads(inventory.read_text())["nodes"]["hosts"].values()
-        Cloud().terminate([host["daskops_instance_id"] for host in hosts])
+        CLOUD.terminate([host["daskops_instance_id"] for host in hosts])
         inventory.unlink()
 
 

@@ -1,37 +1,28 @@
-import contextlib
+import fcntl
+import random
 
 import pytest
 from support.cli import Cli
-from support.cloud import Cloud
+from support.cloud import IN_USE, Cloud
 
-from daskops.model.errors import DaskopsError
 from daskops.sandbox import control
 
 
-@pytest.fixture(scope="session")
-def own_sandbox():
-    """Whether these tests started the sandbox. One that cannot start fails them all."""
-    with contextlib.suppress(DaskopsError):
-        control.endpoint()
-        yield False
-        return
-    control.start(print)
-    yield True
-    control.stop()
-
-
 @pytest.fixture(scope="module")
-def cloud(own_sandbox):
-    cloud = Cloud()
-    before = cloud.everything()
-    yield cloud
-    cloud = Cloud()
-    cloud.terminate([each for each in cloud.everything() - before if each.startswith("i-")])
+def cloud():
+    """An account of this file's own. A sandbox that cannot start fails every test."""
+    with IN_USE.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        control.start(print)
+        cloud = Cloud(str(random.randrange(10**11, 10**12)))
+        yield cloud
+        cloud.fault("clear")
+        cloud.terminate([each for each in cloud.everything() if each.startswith("i-")])
 
 
 @pytest.fixture
 def cli(cloud, tmp_path):
-    return Cli(tmp_path, Cloud().variables)
+    return Cli(tmp_path, dict(cloud.variables))
 
 
 @pytest.fixture(scope="module")

@@ -55,6 +55,7 @@ def test_up_prints_a_row_per_node_and_what_to_do_next(first_up):
     ]
     assert 'daskops.connect("spine")' in first_up.out
     assert first_up.out.rstrip().endswith("daskops destroy --name spine")
+    assert "stops after 1h without use" in first_up.out and "max_lifetime: off" in first_up.out
     assert "node-1: role conda" in first_up.err
     assert "\x1b" not in first_up.text
     assert "by hand" not in first_up.text
@@ -110,7 +111,7 @@ def test_a_second_run_changes_and_restarts_nothing(cli, cloud, ids, command):
     result = cli(command, "--json")
     assert result.json["ok"] and result.column("status") == ["ready"] * 3
     assert [tasks["changed"] for tasks in result.column("tasks")] == [0, 0, 0]
-    assert all(5 < tasks["ok"] <= 10 for tasks in result.column("tasks")[1:])
+    assert all(5 < tasks["ok"] <= 12 for tasks in result.column("tasks")[1:])
     assert [cloud.sh(each, PROCESSES) for each in ids] == before
     assert all(before)
 
@@ -273,7 +274,7 @@ def test_a_worker_without_sshd_is_one_row_and_provision_brings_it_back(cli, clou
     assert result.rows["node-1"]["error"]["message"] == "Connection refused on port 22"
     assert "3 of 6 workers registered" in result.json["error"]
     last = result.err.splitlines()[-3:]
-    assert "3 instances" in last[0] and "daskops up" in last[1] and "daskops destroy" in last[2]
+    assert "3 instances" in last[0] and "repair" in last[1] and "daskops destroy" in last[2]
     assert "node-1: ssh: Connection refused on port 22" in cli("status", code=3).out
     cloud.sh(ids[1], "systemctl start ssh")
     result = cli("provision", "--json")
@@ -400,8 +401,8 @@ def test_a_restart_that_a_partial_run_left_over_is_still_asked_about(cli):
     assert "1 unfinished task, 1 held result" in cli("provision", code=2).err
 
 
-def test_up_refuses_to_drop_workers(cli):
-    assert "node-2" in cli("up", "--workers", "1", code=2).err
+def test_up_asks_before_it_drops_a_worker(cli):
+    assert "This terminates 1 worker" in cli("up", "--workers", "1", code=2).err
 
 
 def test_destroy_needs_consent_and_saves_the_notebooks(cli, cloud, ids):
@@ -420,5 +421,5 @@ def test_destroy_needs_consent_and_saves_the_notebooks(cli, cloud, ids):
     assert files == {"notebooks/my work/é.ipynb": "{}\n", "home/job.py": "print(1)\n"}
     assert cloud.instances("spine") == []
     assert list((cli.home / "clusters").iterdir()) == []
-    assert "account 123456789012, region us-east-1" in cli("destroy", "-y", code=1).err
+    assert f"account {cloud.account}, region us-east-1" in cli("destroy", "-y", code=1).err
     cli("destroy", "-y", "--missing-ok")

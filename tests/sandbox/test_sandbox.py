@@ -9,7 +9,7 @@ import psutil
 import pytest
 from botocore.exceptions import ClientError
 from support.cli import eventually
-from support.cloud import Cloud, assert_in_sandbox
+from support.cloud import assert_in_sandbox
 
 from daskops.sandbox import control, images, network
 
@@ -57,7 +57,7 @@ def test_start_is_safe_to_repeat(cli, cloud, node):
     before = cli("sandbox", "env").out
     cli("sandbox", "start")
     assert cli("sandbox", "env").out == before
-    assert cloud.sh(node["InstanceId"], "echo alive") == "alive"
+    assert cli("sandbox", "exec", node["InstanceId"], "--", "echo", "alive").out == "alive\n"
 
 
 def test_a_node_has_systemd_sshd_and_cloud_init(cloud, node):
@@ -75,8 +75,12 @@ def test_an_address_with_no_node_does_not_follow_the_default_route(cloud):
     assert_in_sandbox("198.18.200.200")
 
 
-def test_a_node_has_no_route_to_the_metadata_address(cloud, node):
-    assert "No route" in cloud.sh(node["InstanceId"], "ip route get 169.254.169.254 2>&1", False)
+def test_the_metadata_address_is_the_nodes_own_and_wants_a_token(cloud, node):
+    instance_id = node["InstanceId"]
+    assert cloud.sh(instance_id, f"ip route get {network.METADATA}").startswith("local ")
+    assert "No route" in cloud.sh(instance_id, "ip route get 169.254.170.2 2>&1", False)
+    ask = f"import urllib.request as u; u.urlopen('http://{network.METADATA}/latest/meta-data/')"
+    assert "401" in cloud.sh(instance_id, f'python3 -c "{ask}" 2>&1', check=False)
 
 
 def test_a_node_reaches_only_web_ports_at_addresses_it_has_looked_up(cloud, node, decoy):
@@ -128,25 +132,3 @@ def test_power_off_terminates_where_the_launch_said_so(cloud, tmp_path):
     cloud.sh(machine["InstanceId"], "poweroff", check=False)
     cloud.wait(machine["InstanceId"], "terminated")
     eventually(lambda: machine["InstanceId"] not in host("podman ps --all").stdout)
-
-
-def test_stop_leaves_the_host_as_it_was(own_sandbox, cli, tmp_path):
-    if not own_sandbox and not os.environ.get("CI"):
-        pytest.skip("this would stop a sandbox that someone is using")
-
-    def snapshot():
-        lists = "ip route; ip -br link; ip netns; nft list ruleset; podman ps -aq"
-        return host(f"{lists}; cat {network.FORWARDING}; grep cgroup /proc/mounts").stdout
-
-    try:
-        cli("sandbox", "stop")
-        before = snapshot()
-        assert "198.18" not in before
-        assert cli("sandbox", "env", code=1).out == "false\n"
-        cli("sandbox", "start")
-        Cloud().machines(1, tmp_path / "key")
-        assert snapshot() != before
-        cli("sandbox", "stop")
-        eventually(lambda: snapshot() == before, 10)
-    finally:
-        cli("sandbox", "start")

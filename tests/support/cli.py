@@ -81,6 +81,16 @@ class Cli:
         assert not any(line.startswith("Traceback") for line in err.splitlines()), result.text
         return result
 
+    def killed_at_each_step(self, *arguments):
+        """Run a command until it gets through. Return that run, and the steps that it died at."""
+        log = self.folder / "killed.log"
+        log.write_text("")
+        argv = [sys.executable, "-P", Path(__file__).with_name("killer.py"), log, *arguments]
+        while (result := self.run(argv, None)).code == -signal.SIGKILL:
+            pass
+        assert result.code == 0, result.summary
+        return result, log.read_text().splitlines()
+
     def start(self, *arguments):
         return self._popen([self.program, *arguments])
 

@@ -1,14 +1,16 @@
-"""The sandbox, from outside daskops: through boto3 and `sandbox exec`."""
+"""The sandbox, from outside daskops: through boto3 and podman."""
 
+import os
 import subprocess
 import uuid
 from pathlib import Path
 
 import boto3
 
-from daskops.sandbox import control, images, network
+from daskops.sandbox import containers, control, images, network
 from support.cli import BIN, eventually
 
+IN_USE = control.LOCK.with_suffix(".tests")  # locked, shared, by whoever needs the sandbox
 LIVE = ["pending", "running", "stopping", "stopped", "shutting-down"]
 
 
@@ -18,13 +20,14 @@ def assert_in_sandbox(address):
 
 
 class Cloud:
-    def __init__(self):
-        self.variables = control.variables()
+    def __init__(self, account="123456789012"):
+        self.account = account
+        self.variables = control.variables() | {"AWS_ACCESS_KEY_ID": account}
         self.ec2 = boto3.client(
             "ec2",
             control.REGION,
             endpoint_url=self.variables["AWS_ENDPOINT_URL"],
-            aws_access_key_id="sandbox",
+            aws_access_key_id=account,
             aws_secret_access_key="sandbox",
         )
 
@@ -32,8 +35,15 @@ class Cloud:
         reply = self.ec2.describe_instances(InstanceIds=[instance_id])
         return reply["Reservations"][0]["Instances"][0]
 
+    def state(self, instance_id):
+        return self.describe(instance_id)["State"]["Name"]
+
+    def fault(self, *arguments):
+        argv = [BIN / "daskops", "sandbox", "fault", *map(str, arguments)]
+        subprocess.run(argv, env=os.environ | self.variables, check=True)
+
     def wait(self, instance_id, state):
-        eventually(lambda: self.describe(instance_id)["State"]["Name"] == state, 120)
+        eventually(lambda: self.state(instance_id) == state, 120)
         return self.describe(instance_id)
 
     def instances(self, cluster):
@@ -60,7 +70,7 @@ class Cloud:
 
     def sh(self, instance_id, script, check=True):
         """Run a script as root in an instance, without SSH."""
-        argv = [BIN / "daskops", "sandbox", "exec", instance_id, "--", "sh", "-c", script]
+        argv = [*containers.PODMAN, "exec", containers.name_of(instance_id), "sh", "-c", script]
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         assert not (check and done.returncode), done.stdout + done.stderr
         return done.stdout.strip()

@@ -14,9 +14,5 @@
       etc/cert.pem: "{{ cluster_certificates['cert.pem'] }}"
       etc/key.pem: "{{ cluster_certificates['key.pem'] }}"
 
-- name: Keep the cluster's record
-  managed_files:
-    folder: "{{ daskops_node_dir }}/record"
-    files: "{{ cluster_record }}"
-    mode: "0600"
-  when: cluster_record | length > 0
+- name: Keep the record
+  ansible.builtin.import_tasks: record.yml

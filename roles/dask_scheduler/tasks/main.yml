@@ -4,5 +4,7 @@
     node_dir: "{{ daskops_node_dir }}"
     name: scheduler
     command: "{{ __daskops_dask + __dask_scheduler_command }}"
+    files:
+      daskops_preload.py: "{{ lookup('ansible.builtin.file', 'scheduler_preload.py', rstrip=false) }}"
     directory: "{{ daskops_workdir }}"
     inputs: "{{ __daskops_service_inputs }}"

@@ -2,6 +2,8 @@
 # The service user's group holds only the login user. A login user's own group may hold anyone.
 __daskops_prefix_mode: "{{ '0750' if daskops_become else '0700' }}"
 
+__daskops_scratch_disk: /mnt/daskops-scratch
+
 __daskops_downloads:
   prefix: "{{ daskops_prefix }}"
   source: "{{ daskops_source }}"

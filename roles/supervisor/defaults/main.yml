@@ -1,2 +1,3 @@
 ---
 supervisor_boot: systemd
+supervisor_frozen: []

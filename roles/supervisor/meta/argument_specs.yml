@@ -11,6 +11,14 @@ argument_specs:
         type: str
         choices: [systemd, cron, none]
         description: What starts it at boot. Only systemd needs root, and the system role's unit.
+      supervisor_frozen: &frozen
+        type: list
+        elements: str
+        description: For `restart`, the processes that do not answer.
+  restart:
+    short_description: Restart processes that do not answer, unless they are computing.
+    options:
+      supervisor_frozen: *frozen
   remove:
     short_description: Stop supervisor and its programs.
     options:

@@ -3,7 +3,7 @@
   ansible.builtin.file:
     path: /etc/{{ item }}
     state: absent
-  loop: "{{ __system_unit_files | combine(__system_needrestart_files) | list }}"
+  loop: [systemd/system/daskops.service, daskops, needrestart/conf.d/daskops.conf]
 
 - name: Remove the prefix
   ansible.builtin.file:

@@ -35,9 +35,12 @@ def additions() -> list[str]:
 
 
 def survey(dask_scheduler: Any) -> dict[str, Any]:
+    workers = dask_scheduler.workers.values()
     return {
         "age": time.time() - dask_scheduler.time_started,
-        "workers": {str(each.name): each.address for each in dask_scheduler.workers.values()},
+        "workers": {str(each.name): each.address for each in workers},
+        "unheard": {each.address: time.time() - each.last_seen for each in workers},
+        "leaving": [each.address for each in workers if each.status.name == "closing_gracefully"],
     }
 
 
@@ -68,8 +71,7 @@ class Check:
 
     async def missing(self) -> list[list[str]]:
         """The required [node, service] pairs that are not up."""
-        found = await self.client.run_on_scheduler(survey)
-        self.age = found["age"]
+        self.found = found = await self.client.run_on_scheduler(survey)
         expected = self.request["workers"]
         self.workers = {
             node: [found["workers"][name] for name in names if name in found["workers"]]
@@ -82,9 +84,25 @@ class Check:
             or (service == "jupyter" and not jupyter_answers(self.request["jupyter"]))
         ]
 
-    async def problems(self) -> dict[str, str]:
+    async def frozen(self) -> list[str]:
+        """The names of the registered workers that do not answer."""
+
+        async def answers(address: str) -> bool:
+            patience = max(self.request["patience"] - self.found["unheard"][address], 2)
+            try:
+                await asyncio.wait_for(self.client.run(int, workers=[address]), patience)
+            except (OSError, asyncio.TimeoutError):
+                return False
+            return address not in self.found["leaving"]
+
+        workers = self.found["workers"]
+        verdicts = await asyncio.gather(*map(answers, workers.values()))
+        return [name for name, answered in zip(workers, verdicts) if not answered]
+
+    async def problems(self, frozen: list[str]) -> dict[str, str]:
         """Have every worker run a task on data from the next node round."""
-        ring = [(node, addresses) for node, addresses in self.workers.items() if addresses]
+        stuck = {n for n, names in self.request["workers"].items() if set(names) & set(frozen)}
+        ring = [(n, each) for n, each in self.workers.items() if each and n not in stuck]
         node_of = {address: node for node, addresses in ring for address in addresses}
         pairs = [
             (sources[number % len(sources)], target)
@@ -104,7 +122,7 @@ class Check:
 
         ends = [(pair[i], i == 0) for pair in pairs if not passed[pair] for i in (0, 1)]
         verdicts = await asyncio.gather(*(at_fault(*end) for end in ends))
-        return {
+        return dict.fromkeys(stuck, "a worker is registered, and does not answer") | {
             node_of[address]: "other nodes cannot fetch data from its workers"
             if sending
             else "its workers registered, but did not run a task on data from another node"
@@ -147,15 +165,17 @@ async def inspect(request: dict[str, Any]) -> dict[str, Any]:
     try:
         client = await Client(asynchronous=True, timeout=max(request["wait"], 3))
     except OSError:
-        return {"missing": [[request["head"], "scheduler"]], "registered": {}}
+        return {"missing": [[request["head"], "scheduler"]], "registered": []}
     check = Check(client, request)
     while (missing := await check.missing()) and time.monotonic() < deadline:
         await asyncio.sleep(0.1)
-    answer = {"missing": missing, "registered": {n: len(w) for n, w in check.workers.items()}}
+    answer: dict[str, Any] = {"missing": missing, "registered": list(check.found["workers"])}
     if not missing:
-        settled = asyncio.ensure_future(asyncio.sleep(SETTLE_SECONDS - check.age))
-        answer["problems"] = problems = await check.problems()
-        good = {n: w for n, w in check.workers.items() if w and n not in problems}
+        settled = asyncio.ensure_future(asyncio.sleep(SETTLE_SECONDS - check.found["age"]))
+        answer["frozen"] = frozen = await check.frozen()
+        answer["problems"] = problems = await check.problems(frozen)
+        inspected = {node for node, _ in request["required"]} - problems.keys()
+        good = {n: w for n, w in check.workers.items() if w and n in inspected}
         found = await asyncio.gather(*map(check.hand_installed, good.values()))
         answer["hand_installed"] = {**dict(zip(good, found)), request["head"]: additions()}
         await settled

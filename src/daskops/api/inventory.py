@@ -12,5 +12,6 @@ def hosts(name: str, region: str | None, owner: str | None) -> dict[str, Entry]:
     request = Request(DEFAULT_FILE, None, {key: value for key, value in given.items() if value})
     with opened(request, Observer()) as cluster:
         cluster.require_nodes()
+        cluster.admit_caller()
         running = (node for node in cluster.nodes if node.state == "running")
         return {node.id: inventory.entry(cluster.login(node), {}) for node in running}

@@ -20,6 +20,7 @@ relock_option = click.option(
 @options.cluster
 @click.option("--workers", type=int, help="The number of worker machines.  [default: 2]")
 @click.option("--type", "instance_type", metavar="TYPE", help="The instance type of every node.")
+@click.option("--spot/--no-spot", default=None, help="Launch the workers as spot instances.")
 @click.option("--nprocs", type=int, help="Worker processes on each machine.  [default: 1]")
 @options.software
 @relock_option
@@ -32,6 +33,7 @@ def up(
     session: Session,
     workers: int | None,
     instance_type: str | None,
+    spot: bool | None,
     nprocs: int | None,
     environment: str | None,
     ami: str | None,
@@ -43,10 +45,10 @@ def up(
 
     Example: daskops up --name analysis --workers 3
     """
-    group = {"count": workers, "type": instance_type, "nprocs": nprocs}
+    group = {"count": workers, "type": instance_type, "spot": spot, "nprocs": nprocs}
     flags = {"head": {"type": instance_type}, "workers": {DEFAULT_GROUP: group}}
     flags = options.without_unset(flags) | options.software_flags(environment, ami)
-    report = _run(session, flags, launch=True, seconds=timeout, dry_run=dry_run, relock=relock)
+    report = _run(session, flags, timeout, dry_run=dry_run, relock=relock)
     closing = [
         f"\n{report.cluster} computes. To use it:",
         f'  Python:     client = daskops.connect("{report.cluster}")',
@@ -54,7 +56,7 @@ def up(
         f"  Dashboard:  {session.command('dashboard')}",
     ]
     if report.problem is None:
-        closing.append(f"It runs until you destroy it: {session.command('destroy')}")
+        closing.append(f"When you are done: {session.command('destroy')}")
     return session.show(report, closing if report.computes else [])
 
 
@@ -76,16 +78,15 @@ def provision(
     Example: daskops provision node-2
     """
     settings = {"only": nodes, "check": check, "relock": relock}
-    return session.show(_run(session, {}, launch=False, seconds=timeout, **settings))
+    return session.show(_run(session, {}, timeout, launch=False, shrink=False, **settings))
 
 
-def _run(session: Session, flags: dict[str, Any], **settings: Any) -> Report:
+def _run(session: Session, flags: dict[str, Any], seconds: float, **settings: Any) -> Report:
     # `up --file new.yaml` writes that file, but with no flag to fill it the name is a slip.
     request = session.request(flags, must_exist=not (flags or session.flags))
-    from daskops.environment.client import Client
     from daskops.pipeline import up as pipeline
 
-    return pipeline.run(request, pipeline.Options(**settings), Client.active(), session)
+    return pipeline.run(session.call(request, seconds), pipeline.Options(**settings))
 
 
 @click.command()

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from daskops.cli import access, images, lifecycle, sandbox
+from daskops.cli import access, changes, images, lifecycle, sandbox
 from daskops.cli.session import Session
 from daskops.model.errors import DaskopsError
 
@@ -21,8 +21,10 @@ def cli() -> None:
     """
 
 
-for _command in (*lifecycle.COMMANDS, *access.COMMANDS, *images.COMMANDS, sandbox.sandbox):
-    cli.add_command(_command)
+for _module in (lifecycle, changes, access, images):
+    for _command in _module.COMMANDS:
+        cli.add_command(_command)
+cli.add_command(sandbox.sandbox)
 
 
 def main() -> None:

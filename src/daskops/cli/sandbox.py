@@ -65,3 +65,65 @@ def run_inside(instance_id: str, command: tuple[str, ...]) -> None:
 
     argv = control.exec_argv(instance_id, list(command), sys.stdin.isatty() and sys.stdout.isatty())
     os.execvp(argv[0], argv)
+
+
+@sandbox.group()
+def fault() -> None:
+    """Make something go wrong, as it can on EC2.
+
+    Example: daskops sandbox fault capacity --type m7i.xlarge --left 2
+    """
+
+
+def _kind(name: str, text: str, *parameters: click.Parameter) -> None:
+    def order(**settings: object) -> None:
+        from daskops.sandbox import control
+
+        control.fault(name, os.environ.get("AWS_ACCESS_KEY_ID", ""), **settings)
+
+    fault.add_command(click.Command(name, callback=order, params=list(parameters), help=text))
+
+
+_WHOLE, _SECONDS = click.IntRange(0), click.FloatRange(0, 86400)
+_market = click.Option(["--market"], type=click.Choice(["on-demand", "spot"]), help="Only this.")
+_count = click.Option(["--count"], type=_WHOLE, default=1, help="Instances.  [default: 1]")
+
+_kind(
+    "capacity",
+    "Run out of instances.",
+    click.Option(["--left"], type=_WHOLE, default=0, help="After this many.  [default: 0]"),
+    click.Option(["--type", "instance_type"], metavar="TYPE", help="Only of this type."),
+    click.Option(["--zone"], help="Only in this zone."),
+    _market,
+)
+_kind(
+    "quota",
+    "Refuse a launch that would take the running vCPUs past VCPUS.",
+    click.Argument(["vcpus"], type=_WHOLE),
+    _market,
+)
+_kind(
+    "listing-lag",
+    "Keep new instances unknown to every call for SECONDS.",
+    click.Argument(["seconds"], type=_SECONDS),
+)
+_kind(
+    "late-boot",
+    "Make the next instances refuse SSH for SECONDS after they boot.",
+    click.Argument(["seconds"], type=_SECONDS),
+    _count,
+)
+_kind(
+    "dead-sshd",
+    "Make INSTANCE_ID, or else the next instances, refuse SSH for good.",
+    click.Argument(["instance_id"], required=False),
+    _count,
+    click.Option(["--silent"], is_flag=True, help="With INSTANCE_ID: time out instead."),
+)
+_kind(
+    "spot-notice",
+    "Give a spot instance its interruption notice, and then terminate it.",
+    click.Argument(["instance_id"]),
+    click.Option(["--seconds"], type=_SECONDS, default=120, help="The notice.  [default: 120]"),
+)
+_kind("clear", "End every fault.")

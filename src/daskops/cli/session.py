@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from daskops.model.errors import DaskopsError, InputError
+from daskops.model.errors import Declined, InputError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.model.report import Report, Row, count
 
 if TYPE_CHECKING:
     from daskops.cli.progress import LiveProgress
+    from daskops.pipeline.operation import Call
     from daskops.spec.load import Request
 
 
@@ -55,6 +56,12 @@ class Session(Observer):
         existing = request.file and request.file.data.get("instances")
         return bare if existing and "region" in self.flags else request
 
+    def call(self, request: "Request", seconds: float) -> "Call":
+        from daskops.environment.client import Client
+        from daskops.pipeline.operation import Call
+
+        return Call(request, self, Client.active(), seconds)
+
     def command(self, name: str) -> str:
         """A command line that names the same cluster as this one did."""
         words = ["daskops", name, *(["--file", str(self.file)] if self.file else [])]
@@ -89,7 +96,7 @@ class Session(Observer):
         elif not sys.stdin.isatty():
             raise InputError(f"{question}\nThere is no terminal to ask on. Pass --yes to agree.")
         elif not click.confirm(question, err=True):
-            raise DaskopsError("Nothing was changed.")
+            raise Declined("That was not done.")
 
     def end_progress(self) -> None:
         if self._live:
@@ -131,6 +138,6 @@ class Session(Observer):
             return []
         return [
             f"\n{count(running, 'instance')} still running, and billed.",
-            f"  Repair:   {self.command('up')}",
+            f"  Repair:   {self.command('repair')}",
             f"  Destroy:  {self.command('destroy')}",
         ]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
 from botocore import exceptions
@@ -34,6 +34,11 @@ class AwsError(DaskopsError):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+    @property
+    def definite(self) -> bool:
+        """Whether the call is known to have had no effect."""
+        return self.code not in ("", "InternalError", "InternalFailure", "Unavailable")
 
 
 @contextmanager
@@ -104,7 +109,14 @@ def _connect(region: str | None, fallback_region: str | None) -> Account:
         raise InputError(f"No AWS credentials were found. {RENEW}")
     identity = session.client("sts", region, config=FIRST_CALL).get_caller_identity()
     ec2 = session.client("ec2", region, config=CONFIG)
+    ec2.meta.events.register("needs-retry.ec2.RunInstances", _not_for_capacity)
     return Account(ec2, region, identity["Account"], owner_of(identity["Arn"]))
+
+
+def _not_for_capacity(response: Any = None, **_: object) -> Any:
+    """EC2 reports a full zone as a server error, which botocore would wait on and try again."""
+    code = response[1].get("Error", {}).get("Code") if response else None
+    return False if code == "InsufficientInstanceCapacity" else None
 
 
 def owner_of(arn: str) -> str:

@@ -87,6 +87,7 @@ def _node(instance: "InstanceTypeDef") -> Node:
         state=state,
         state_reason=instance.get("StateReason", {}).get("Message", ""),
         instance_type=instance["InstanceType"],
+        spot=instance.get("InstanceLifecycle") == "spot",
         launched=instance["LaunchTime"],
     )
 

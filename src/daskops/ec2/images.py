@@ -1,12 +1,11 @@
 """Which AMI a spec's `image` means."""
 
-import difflib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from daskops.ec2 import baked, tags
 from daskops.ec2.account import Account, AwsError, plain_errors
-from daskops.model.errors import InputError
+from daskops.model.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2.type_defs import ImageTypeDef
@@ -93,9 +92,8 @@ def _baked(account: Account, name: str, architecture: str, owner: str) -> "Image
     named = [image for image in every if tags.of(image)[tags.IMAGE] == name]
     if not named:
         names = [*STOCK, *sorted({tags.of(image)[tags.IMAGE] for image in every})]
-        nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
         raise InputError(
-            f"Unknown image {name!r}. Did you mean {nearest}? "
+            f"Unknown image {name!r}. {did_you_mean(name, names)} "
             f"Give an AMI id or one of: {', '.join(names)}"
         )
     return max(

@@ -1,6 +1,5 @@
 """The RunInstances call."""
 
-import json
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,19 +7,25 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from daskops.ec2 import discovery, tags
+from daskops.ec2 import discovery, tags, user_data
 from daskops.ec2.account import Account, once_visible
 from daskops.ec2.discovery import Instance
 from daskops.ec2.images import Image
 from daskops.spec.schema import Spec
 
-# The login user that cloud-init is asked to make on an image whose own is not known.
-MADE_USER = "ec2-user"
-TRY_ANOTHER_ZONE = (
+NO_CAPACITY = (
     "InsufficientInstanceCapacity",
     "InsufficientFreeAddressesInSubnet",
+    "SpotMaxPriceTooLow",
     "UnfulfillableCapacity",
     "Unsupported",
+)
+# These hold in every zone, and may let a smaller launch through.
+OVER_QUOTA = (
+    "InstanceLimitExceeded",
+    "MaxSpotInstanceCountExceeded",
+    "VcpuLimitExceeded",
+    "VolumeLimitExceeded",
 )
 
 
@@ -32,16 +37,31 @@ class Site:
     tags: Mapping[str, str]
     key_name: str
     security_groups: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Where instances can come from."""
+
+    instance_type: str
     subnet: str
+    spot: bool = False
+    max_price: float | None = None
 
 
 def parameters(
-    site: Site, image: Image, instance_type: str, count: int, own_tags: Mapping[str, str]
+    site: Site,
+    pool: Pool,
+    image: Image,
+    count: int,
+    own_tags: Mapping[str, str],
+    builder_seconds: int | None = None,
 ) -> dict[str, Any]:
     """One launch's parameters, with a fresh client token. They survive a trip through JSON."""
     spec = site.spec
     user = spec.ssh.user or image.user
-    values = {**own_tags, **site.tags, tags.USER: user or MADE_USER}
+    values = {**own_tags, **site.tags, tags.USER: user or user_data.MADE_USER}
+    config = user_data.for_builder(builder_seconds) if builder_seconds else user_data.for_node(spec)
     disk = {
         "VolumeSize": max(spec.volume.size, image.root_size),
         "VolumeType": spec.volume.type,
@@ -50,38 +70,38 @@ def parameters(
     }
     interface = {
         "DeviceIndex": 0,
-        "SubnetId": site.subnet,
+        "SubnetId": pool.subnet,
         "Groups": list(site.security_groups),
         "AssociatePublicIpAddress": spec.network.public_ip,
         "DeleteOnTermination": True,
     }
-    call = {
+    call: dict[str, Any] = {
         "ClientToken": str(uuid.uuid4()),
         "ImageId": image.id,
-        "InstanceType": instance_type,
+        "InstanceType": pool.instance_type,
         "MinCount": 1,
         "MaxCount": count,
         "KeyName": site.key_name,
         "NetworkInterfaces": [interface],
         "BlockDeviceMappings": [{"DeviceName": image.root_device, "Ebs": disk}],
         "MetadataOptions": {"HttpTokens": "required", "HttpEndpoint": "enabled"},
-        "InstanceInitiatedShutdownBehavior": "stop",
+        "InstanceInitiatedShutdownBehavior": "terminate"
+        if pool.spot or builder_seconds
+        else "stop",
         "TagSpecifications": tags.at_creation(values, "instance", "volume", "network-interface"),
     }
-    if user is None:
-        call["UserData"] = "#cloud-config\n" + json.dumps({"user": {"name": MADE_USER}})
+    if config or not user:
+        call["UserData"] = user_data.document(config, user_known=bool(user))
+    if pool.spot:
+        # A one-time request ends with its instance. A persistent one would launch another.
+        market = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
+        market |= {"MaxPrice": f"{pool.max_price:f}"} if pool.max_price else {}
+        call["InstanceMarketOptions"] = {"MarketType": "spot", "SpotOptions": market}
+        call["TagSpecifications"] += tags.at_creation(values, "spot-instances-request")
     if spec.instance_profile:
         key = "Arn" if spec.instance_profile.startswith("arn:") else "Name"
         call["IamInstanceProfile"] = {key: spec.instance_profile}
     return call
-
-
-def as_builder(call: dict[str, Any], seconds: int) -> dict[str, Any]:
-    """The same launch, of a machine that ends itself if whoever launched it is gone."""
-    config = json.loads(call.get("UserData", "\n{}").partition("\n")[2])
-    config["runcmd"] = [["systemd-run", f"--on-active={seconds}", "systemctl", "poweroff"]]
-    user_data = "#cloud-config\n" + json.dumps(config)
-    return call | {"UserData": user_data, "InstanceInitiatedShutdownBehavior": "terminate"}
 
 
 def run(account: Account, call: Mapping[str, Any]) -> dict[str, int]:
@@ -92,8 +112,10 @@ def run(account: Account, call: Mapping[str, Any]) -> dict[str, int]:
 
 def unlisted(call: Mapping[str, Any], instance_id: str, index: int, at: float) -> Instance:
     """An instance that a launch returned, as a listing will show it."""
+    market: Any = call.get("InstanceMarketOptions", {}).get("MarketType")
     return discovery.read(
         {
+            "InstanceLifecycle": market,
             "InstanceId": instance_id,
             "AmiLaunchIndex": index,
             "State": {"Name": "pending"},
@@ -103,11 +125,3 @@ def unlisted(call: Mapping[str, Any], instance_id: str, index: int, at: float) -
             "Tags": call["TagSpecifications"][0]["Tags"],
         }
     )
-
-
-def start(account: Account, instance_ids: Sequence[str]) -> None:
-    once_visible(partial(account.ec2.start_instances, InstanceIds=instance_ids))
-
-
-def stop(account: Account, instance_ids: Sequence[str]) -> None:
-    once_visible(partial(account.ec2.stop_instances, InstanceIds=instance_ids))

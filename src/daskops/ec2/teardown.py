@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
-from daskops.ec2 import access, discovery
+from daskops.ec2 import access, discovery, power
 from daskops.ec2.account import Account, AwsError, plain_errors
 from daskops.ec2.tags import Label
 
-BATCH = 500
 # EC2 gives these until a terminated instance has let go of its disk and network interface.
 STILL_IN_USE = ("DependencyViolation", "VolumeInUse", "IncorrectState")
 
@@ -60,7 +59,8 @@ def remove(
         nodes = [each.node for each in discovery.instances(account, label)]
         awaited -= {node.id for node in nodes}
         doomed = [node.id for node in nodes if node.alive and node.id not in refused]
-        refused |= _terminate(account, doomed + sorted(awaited))
+        errors = power.switch(account, "terminate", doomed + sorted(awaited))
+        refused |= {i: str(error) for i, error in errors.items() if error.code != power.NOT_FOUND}
         left = {node.id: f"still {node.state}" for node in nodes if node.state != "terminated"}
         left |= dict.fromkeys(awaited, "launched, and not yet listed by EC2")
         if not left:
@@ -70,23 +70,6 @@ def remove(
             return {name: refused.get(name, reason) for name, reason in left.items()}
         time.sleep(pause)
         pause = min(pause * 1.3, 3)
-
-
-def _terminate(account: Account, ids: list[str]) -> dict[str, str]:
-    """Return the instances that EC2 will not terminate. One bad id fails a whole call."""
-    if len(ids) <= BATCH:
-        try:
-            with plain_errors():
-                if ids:
-                    account.ec2.terminate_instances(InstanceIds=ids)
-            return {}
-        except AwsError as error:
-            if error.code not in ("InvalidInstanceID.NotFound", "OperationNotPermitted"):
-                raise
-            if len(ids) == 1:
-                return {} if error.code.endswith("NotFound") else {ids[0]: str(error)}
-    half = len(ids) // 2
-    return _terminate(account, ids[:half]) | _terminate(account, ids[half:])
 
 
 def _delete(found: list[Leftover]) -> tuple[dict[str, str], dict[str, str]]:

@@ -1,6 +1,5 @@
 """Reading a conda environment.yml."""
 
-import difflib
 import re
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from rattler.exceptions import InvalidMatchSpecError
 
 from daskops.environment import requirements, sources
 from daskops.environment.wish import Wish
-from daskops.model.errors import InputError
+from daskops.model.errors import InputError, did_you_mean
 from daskops.spec import document
 from daskops.spec.document import Document
 from daskops.spec.layers import without_credentials
@@ -23,8 +22,7 @@ ANACONDA = re.compile(r"defaults|main|anaconda|r|https?://repo\.\w+\.com/pkgs/\w
 def read(path: Path, anaconda_defaults: bool) -> Wish:
     file = document.read(path)
     for name in file.data.keys() - set(KEYS):
-        nearest = difflib.get_close_matches(name, KEYS, n=1, cutoff=0)[0]
-        raise InputError(f"{file.where((name,))}: unknown key {name}. Did you mean {nearest}?")
+        raise InputError(f"{file.where((name,))}: unknown key {name}. {did_you_mean(name, KEYS)}")
     wish = Wish(variables=_variables(file))
     wish.exported_elsewhere = bool(re.match(r"/Users/|\w:\\", str(file.data.get("prefix"))))
     named = [sources.expand(str(name), str(path)) for name in _list(file, "channels")]

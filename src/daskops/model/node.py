@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from daskops.model.errors import InputError
 
@@ -28,15 +28,23 @@ class Node:
     state: str = "running"  # in EC2's words
     state_reason: str = ""
     instance_type: str | None = None
+    spot: bool = False
     launched: datetime | None = None  # None for a machine that daskops did not launch
 
     @property
     def name(self) -> str:
         return f"node-{self.number}"
 
+    def is_called(self, label: str) -> bool:
+        return bool(label) and label in (self.name, str(self.number), self.id)
+
     @property
     def alive(self) -> bool:
         return self.state not in ("shutting-down", "terminated")
+
+    @property
+    def off(self) -> bool:
+        return self.state in ("stopping", "stopped")
 
     @property
     def billed(self) -> bool:
@@ -60,6 +68,9 @@ class Host:
     node_dir: str
     cluster_name: str  # of the cluster already installed there, if any
     cluster_id: str
+    revision: int  # of the spec that a head holds
+    boot_id: str
+    watchdog: dict[str, Any]  # what it last reported, if it is running
 
     @property
     def service_user(self) -> str:
@@ -72,7 +83,7 @@ class Host:
 
 def pick(nodes: Sequence[Node], label: str) -> Node:
     """The node that `node-3`, `3` or an instance id stands for."""
-    found = [node for node in nodes if label in (node.name, str(node.number), node.id)]
+    found = [node for node in nodes if node.is_called(label)]
     if len(found) > 1:
         ids = ", ".join(node.id for node in found)
         raise InputError(f"{label} is ambiguous. Name one of these instead: {ids}")

@@ -42,6 +42,8 @@ class Row:
     group: str | None
     instance_id: str | None = None
     address: str | None = None
+    instance_type: str | None = None
+    spot: bool = False
     status: Status = Status.PENDING
     workers: int = 0
     tasks: Tasks = field(default_factory=Tasks)
@@ -51,7 +53,9 @@ class Row:
 
     @classmethod
     def of(cls, node: Node) -> Self:
-        return cls(node.name, node.role, node.group, node.id, node.address)
+        return cls(
+            node.name, node.role, node.group, node.id, node.address, node.instance_type, node.spot
+        )
 
     def fail(self, cause: Cause, status: Status = Status.FAILED) -> None:
         self.status, self.error = status, cause
@@ -65,6 +69,7 @@ class Report:
     drift: bool = False
     problem: str | None = None  # what went wrong, in one line
     notes: list[str] = field(default_factory=list)
+    shutdown: dict[str, Any] | None = None  # when the cluster stops by itself
 
     @property
     def exit_code(self) -> int:
@@ -88,6 +93,7 @@ class Report:
             "ok": self.exit_code == 0,
             "nodes": [asdict(row) for row in self.rows],
             "notes": self.notes,
+            **({"shutdown": self.shutdown} if self.shutdown else {}),
             **({"error": self.problem} if self.problem else {}),
         }
 

@@ -1,12 +1,11 @@
 """`bake`: an image that already holds a spec's software."""
 
 import hashlib
-import time
 from dataclasses import dataclass, replace
 
 from daskops.converge import inventory
 from daskops.converge.runner import Run
-from daskops.ec2 import baked, images, launch, placement, tags
+from daskops.ec2 import baked, images, placement, tags
 from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError, InputError
 from daskops.model.node import Node
@@ -66,7 +65,7 @@ def _check_name(request: Request, name: str) -> None:
 
 def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Client) -> Baked:
     account, owner, say = fleet.account, fleet.label.owner, cluster.observer.say
-    wanted = Launch("head", None, cluster.spec.head.type, 1, 0)
+    wanted = Launch("head", None, tuple(cluster.spec.head.type[:1]), 1, 0)
     locking = Locking(cluster, client, relock=True)
     launcher = Launcher(cluster, fleet, (wanted,))
     (architecture,) = launcher.images
@@ -82,9 +81,9 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
         )
 
     credentials.ensure(cluster.folder)
-    say(f"Launching a builder ({wanted.type})")
+    say(f"Launching a builder ({wanted.types[0]})")
     lifetime = int(BOOT_SECONDS + seconds + STOP_SECONDS)
-    fleet.launch(launch.as_builder(launcher.call(launcher.site(), wanted), lifetime))
+    fleet.launch(launcher.call(launcher.site(), launcher.pools(wanted)[0], wanted, lifetime))
     cluster.track()
     builder = _install(cluster, locking, cluster.nodes[0], seconds)
     _stop(cluster, fleet, builder)
@@ -129,12 +128,9 @@ def _install(cluster: Cluster, locking: Locking, node: Node, seconds: float) -> 
 def _stop(cluster: Cluster, fleet: Fleet, builder: Node) -> None:
     """Imaging a running machine reboots it, which would give it an identity again."""
     cluster.observer.step(builder.name, "stopping")
-    launch.stop(fleet.account, [builder.id])
-    deadline = time.monotonic() + STOP_SECONDS
-    while (state := fleet.latest(builder).state) != "stopped":
-        if state == "terminated" or time.monotonic() > deadline:
-            raise DaskopsError(f"The builder {builder.id} did not stop: it is {state}.")
-        time.sleep(0.3)
+    refusal = fleet.switch("stop", [builder]).get(builder.id)
+    if refusal or (state := fleet.settled(builder, "stopped").state) != "stopped":
+        raise DaskopsError(f"The builder {builder.id} did not stop: {refusal or state}")
 
 
 def _remove_builder(cluster: Cluster, fleet: Fleet) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from daskops.ec2 import access, discovery
 from daskops.ec2.tags import Label
-from daskops.model.errors import DaskopsError, NoSuchCluster
+from daskops.model.errors import DaskopsError, InputError, NoSuchCluster
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.pipeline.fleet import Fleet
@@ -35,6 +35,7 @@ class Cluster:
     raw: Raw = field(init=False)
     spec: Spec = field(init=False)
     applied: Spec | None = field(init=False)
+    seen: Raw | None = field(init=False)  # the file, as far as `raw` has taken it in
 
     @property
     def name(self) -> str:
@@ -63,13 +64,22 @@ class Cluster:
         stored = self.folder.load(store.APPLIED) or {}
         self.applied = self.request.validate(stored["spec"]) if stored else None
         self.raw = self.request.raw(stored.get("spec"), stored.get("file"))
+        self.seen = self.request.file.data if self.request.file else None
         if stored and not self.applying:
+            self.seen = stored["file"]
             self.raw = stored["spec"] | {k: self.raw[k] for k in ACCESS_KEYS if k in self.raw}
         self.spec = self.request.validate(self.raw)
 
     def require_nodes(self) -> None:
         if not self.nodes:
             raise self.not_found()
+
+    def require_fleet(self, instead: str) -> Fleet:
+        """`instead` is the advice for machines that daskops did not launch."""
+        if self.fleet is None:
+            raise InputError(f"{self.name} runs on machines that daskops did not launch. {instead}")
+        self.require_nodes()
+        return self.fleet
 
     def not_found(self) -> NoSuchCluster:
         if self.fleet is None:

@@ -46,7 +46,7 @@ def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
     notes = []
     if cluster.head:
         with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
-            notes = _save(cluster, reach, cluster.head)
+            notes = notebooks.rescue(cluster, reach, cluster.head)
     lines = [f"  {node.name}  {node.role}  {node.id}  {node.instance_type}" for node in nodes]
     lines += [f"  {each.kind} {each.id}" for each in others if each.kind != "volume"]
     what = f"{count(len(nodes), 'instance')}, with their disks" if nodes else "what is left"
@@ -63,20 +63,6 @@ def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
     if left:
         report.problem = "Not deleted: " + "; ".join(f"{k} ({why})" for k, why in left.items())
     return report
-
-
-def _save(cluster: Cluster, reach: Reach, head: Node) -> list[str]:
-    try:
-        cluster.check_keys()
-        cluster.admit_caller()
-        saved = notebooks.save(cluster.name, reach.to(head), whole_home=cluster.fleet is not None)
-    except Exception as error:  # nothing here may keep a user from ending the bill
-        reason = str(error).partition(", which was kept")[0]
-        return [f"The head's notebooks and scripts could NOT be saved: {reason}"]
-    if cluster.fleet is None and (saved.files or saved.others):
-        saved.others, saved.unsaved = 0, []
-        return [*saved.describe(), f"Your own files stay in {reach.to(head).host.workdir}"]
-    return saved.describe()
 
 
 def _clean(cluster: Cluster) -> Report:
@@ -97,7 +83,7 @@ def _clean(cluster: Cluster) -> Report:
                 ours[node_id] = attempt.result()
         if not ours and not any(row.error for row in rows.values()):
             raise cluster.not_found()
-        notes = _save(cluster, reach, nodes[0]) if nodes[0].id in ours else []
+        notes = notebooks.rescue(cluster, reach, nodes[0]) if nodes[0].id in ours else []
         if ours:
             names = ", ".join(str(rows[node_id].address) for node_id in ours)
             heading = f"This removes daskops's services and files from {names}. The machines stay."

@@ -1,5 +1,6 @@
 """Carrying out a plan's launches: first every look-up that can fail, then the calls."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from daskops.ec2 import access, images, launch, placement, tags
 from daskops.ec2.account import AwsError
-from daskops.ec2.launch import Site
+from daskops.ec2.launch import Pool, Site
 from daskops.model.errors import InputError
 from daskops.model.report import Cause
 from daskops.pipeline.cluster import Cluster
@@ -16,12 +17,14 @@ from daskops.pipeline.plan import Launch, plan
 from daskops.ssh import login
 from daskops.state import credentials
 
+QUOTA_ADVICE = "Ask for more in AWS's Service Quotas console, under Amazon EC2."
+
 
 class Launcher:
     """Making one creates nothing, and raises InputError for whatever could not be launched."""
 
     def __init__(self, cluster: Cluster, fleet: Fleet, launches: tuple[Launch, ...]) -> None:
-        self._cluster, self._fleet = cluster, fleet
+        self._cluster, self._fleet, self._launches = cluster, fleet, launches
         spec, account = cluster.spec, fleet.account
         network = spec.network
         indirect = spec.ssh.jump or not (network.public_ip or spec.ssh.proxy_command)
@@ -30,15 +33,13 @@ class Launcher:
                 "With a jump host or no public addresses, SSH does not come from this machine's "
                 "public address. Put the range that it does come from in `network.allow_from`."
             )
-        types = {each.type for each in launches}
-        # A cluster stays in one subnet: traffic between zones is slower, and is billed.
-        in_use = next((each.subnet for each in fleet.instances if each.node.alive), None)
+        types = {name for each in launches for name in each.types}
         own_key = spec.ssh.key and not spec.ssh.key_name
         self._public_key = login.public_key(Path(str(spec.ssh.key))) if own_key else None
         with ThreadPoolExecutor() as pool:
             own_groups = spec.network.security_groups
             sources = pool.submit(dict if own_groups else cluster.ssh_sources)
-            subnets = pool.submit(placement.subnets, account, types, in_use or spec.network.subnet)
+            subnets = pool.submit(placement.subnets, account, types, network.subnet, self._in_use())
             self._architectures = placement.architectures(account, types)
             self.images = {
                 kind: images.find(account, spec.image, kind, fleet.label.owner)
@@ -46,6 +47,10 @@ class Launcher:
             }
             access.check_own(account, spec.ssh.key_name, own_groups)
             self._subnets, self._sources = subnets.result(), sources.result()
+        for wanted in launches:
+            if not self.pools(wanted):
+                zones = ", ".join(subnet.zone for subnet in self._subnets)
+                raise InputError(f"No zone among {zones} offers {' or '.join(wanted.types)}.")
         for image in self.images.values():
             if "size" in spec.volume.model_fields_set and spec.volume.size < image.root_size:
                 raise InputError(
@@ -55,22 +60,34 @@ class Launcher:
 
     def launch_all(self) -> dict[str | None, Cause]:
         """Launch until the spec is met. Return the cause for each group that AWS refused."""
-        cluster, site = self._cluster, self.site()
+        site = self.site()
         refusals: dict[str | None, Cause] = {}
-        while lacking := [
-            each
-            for each in plan(cluster.spec, cluster.nodes).launches
-            if each.group not in refusals
-        ]:
-            try:
-                site = self._launch(site, lacking[0])
-            except AwsError as error:
-                cause = Cause("launch", str(error))
-                # Workers with no head would only cost money.
-                refusals |= {each.group: cause for each in lacking[: 1 if cluster.head else None]}
-            finally:
-                cluster.track()
+        for wanted in self._launches:
+            # Workers with no head would only cost money.
+            if cause := refusals.get(None) or self._fill(site, wanted):
+                refusals[wanted.group] = cause
         return refusals
+
+    def pools(self, wanted: Launch) -> list[Pool]:
+        """Best first. Traffic between zones is slow and billed, so another type comes first."""
+        in_use = self._in_use()
+        subnets = sorted(
+            self._subnets,
+            key=lambda subnet: (
+                -in_use[subnet.id],
+                -sum(bool(subnet.types & set(each.types)) for each in self._launches),
+                -sum(each.types[0] in subnet.types for each in self._launches),
+            ),
+        )
+        group = self._cluster.spec.group(wanted.group)
+        markets = [True, False] if wanted.spot and group.on_demand_fallback else [wanted.spot]
+        return [
+            Pool(name, subnet.id, spot, group.max_price if spot else None)
+            for spot in markets
+            for subnet in subnets
+            for name in wanted.types
+            if name in subnet.types
+        ]
 
     def site(self) -> Site:
         """Make the key pair and security group, unless the spec names the user's own."""
@@ -83,29 +100,68 @@ class Launcher:
         groups = spec.network.security_groups or [
             access.ensure_group(account, subnet.vpc, values, self._sources)
         ]
-        return Site(spec, values, key_name, groups, subnet.id)
+        return Site(spec, values, key_name, groups)
 
-    def call(self, site: Site, wanted: Launch) -> dict[str, Any]:
+    def call(
+        self, site: Site, pool: Pool, wanted: Launch, builder_seconds: int | None = None
+    ) -> dict[str, Any]:
         own = {
             "Name": f"{self._cluster.name}-{wanted.role}",
             tags.ROLE: wanted.role,
             tags.FIRST: str(wanted.first),
             **({tags.GROUP: wanted.group} if wanted.group else {}),
         }
-        image = self.images[self._architectures[wanted.type]]
-        return launch.parameters(site, image, wanted.type, wanted.count, own)
+        image = self.images[self._architectures[pool.instance_type]]
+        return launch.parameters(site, pool, image, wanted.count, own, builder_seconds)
 
-    def _launch(self, site: Site, wanted: Launch) -> Site:
-        """The first launch tries each zone in turn, and the rest follow it."""
+    def _in_use(self) -> Counter[str]:
+        return Counter(each.subnet for each in self._fleet.instances if each.node.alive)
+
+    def _fill(self, site: Site, wanted: Launch) -> Cause | None:
+        """Take what each pool has, until the group is whole."""
         self._cluster.observer.say(f"Launching {wanted}")
-        subnets = [site.subnet] if self._fleet.nodes else [each.id for each in self._subnets]
-        for subnet in subnets:
-            site = replace(site, subnet=subnet)
+        pools, over_quota = self.pools(wanted), set()
+        reasons: dict[str, str] = {}
+        for pool in pools:
+            if (pool.instance_type, pool.spot) in over_quota:
+                continue
             try:
-                if not self._fleet.launch(self.call(site, wanted)):
-                    raise AwsError("", "AWS accepted the launch and returned no instance.")
-                break
+                self._drain(site, pool, wanted.group, announce=pool != pools[0])
+                return None
             except AwsError as error:
-                if subnet == subnets[-1] or error.code not in launch.TRY_ANOTHER_ZONE:
+                reasons.setdefault(error.code, str(error))
+                if error.code in launch.OVER_QUOTA:
+                    over_quota.add((pool.instance_type, pool.spot))
+                    reasons["quota"] = QUOTA_ADVICE
+                elif error.code not in launch.NO_CAPACITY:
+                    return Cause("launch", " ".join(reasons.values()))
+        if not over_quota:
+            reasons["more"] = "No zone had room. Try again later, or list more types under `type`."
+        return Cause("launch", " ".join(reasons.values()))
+
+    def _drain(self, site: Site, pool: Pool, group: str | None, announce: bool) -> None:
+        """Launch from one pool until nothing is lacking, or raise AWS's reason."""
+        cluster, most = self._cluster, None
+        while lacking := [
+            e for e in plan(cluster.spec, cluster.nodes).launches if e.group == group
+        ]:
+            asked = replace(lacking[0], count=min(lacking[0].count, most or lacking[0].count))
+            try:
+                got = self._fleet.launch(self.call(site, pool, asked))
+            except AwsError as error:
+                if error.code not in launch.OVER_QUOTA or asked.count == 1:
                     raise
-        return site
+                most = asked.count // 2
+                continue
+            finally:
+                cluster.track()
+            if not got:
+                raise AwsError("", "AWS accepted the launch and returned no instance.")
+            if announce:
+                zone = next(each.zone for each in self._subnets if each.id == pool.subnet)
+                market = "spot" if pool.spot else "on demand"
+                cluster.observer.say(
+                    f"Fell back to {pool.instance_type}, {market}, in {zone} for {got}"
+                )
+            if got == asked.count == lacking[0].count:
+                return

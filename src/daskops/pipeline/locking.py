@@ -1,6 +1,7 @@
 """Which lock each platform gets: the cluster's, an image's, or a newly solved one."""
 
 import contextlib
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -31,21 +32,26 @@ def holds(locks: Locks) -> str:
 
 
 class Locking:
-    def __init__(self, cluster: Cluster, client: Client, relock: bool) -> None:
+    """With `keep`, the cluster's locks hold whatever has become of the environment file."""
+
+    def __init__(
+        self, cluster: Cluster, client: Client, relock: bool = False, keep: bool = False
+    ) -> None:
         self._cluster, self._client = cluster, client
         self.before, unbuilt = stored(cluster), stored(cluster, store.NEXT_LOCKS)
         self._like = {} if relock or not self.before else self.before.platforms
-        self._environment: Environment | None = None
+        self._kept = keep and self.before is not None
         spec, applied = cluster.spec, cluster.applied
-        self.packages = sources.expanded(spec.packages)
         unchanged = applied and applied.environment == spec.environment and not relock
-        elsewhere = spec.environment not in (None, CLIENT) and not Path(spec.environment).exists()
-        if self.before and unchanged and elsewhere:
-            cluster.observer.say(f"{spec.environment} is not here, so the cluster keeps its lock")
+        if self.before and (keep or (unchanged and self._elsewhere)):
+            if not keep:
+                cluster.observer.say(
+                    f"{spec.environment} is not here, so the cluster keeps its lock"
+                )
             self.locks = self.before.model_copy(deep=True)
             self.variables = (cluster.folder.load(store.VARIABLES) or {}).get("variables", {})
             return
-        self._environment = found = Environment(spec, client, cluster.folder.path(UPLOADS))
+        found = self._file
         self.variables = found.wish.variables
         answers = [each for each in (unbuilt, self.before) if each and each.request == found.digest]
         if answers and not relock:
@@ -57,13 +63,30 @@ class Locking:
                 cluster.observer.say(note)
 
     @property
+    def _elsewhere(self) -> bool:
+        setting = self._cluster.spec.environment
+        return setting not in (None, CLIENT) and not Path(setting).exists()
+
+    @cached_property
+    def _file(self) -> Environment:
+        return Environment(self._cluster.spec, self._client, self._cluster.folder.path(UPLOADS))
+
+    @property
+    def _environment(self) -> Environment | None:
+        """What the locks were solved from, if this machine still has it."""
+        return None if self._elsewhere or self._file.digest != self.locks.request else self._file
+
+    @property
     def text(self) -> str:
         return self.locks.model_dump_json() + "\n"
 
     def lock(self, platform: str) -> Lock:
         if platform not in self.locks.platforms:
             if self._environment is None:
-                raise DaskopsError(f"There is no lock for {platform}, and no file to solve one.")
+                raise DaskopsError(
+                    f"There is no lock for {platform}, and the environment file is not here as it "
+                    "was. Run `daskops up` where that file is."
+                )
             self._cluster.observer.say(f"Solving the environment for {platform}")
             others = [*self.locks.platforms.values(), *self._like.values(), None]
             lock, notes = self._environment.lock(platform, self._like.get(platform) or others[0])
@@ -83,6 +106,9 @@ class Locking:
     def save(self, in_use: bool) -> None:
         """Until the head runs on the new locks, the cluster's are still the old ones."""
         folder = self._cluster.folder
+        if self._kept:
+            folder.write(store.LOCKS, self.text)
+            return
         folder.save(store.VARIABLES, {"variables": self.variables})
         folder.write(store.NEXT_LOCKS, self.text)
         if in_use:
@@ -91,12 +117,13 @@ class Locking:
     def for_builder(self, platform: str) -> dict[str, object]:
         """The conda role's variables on a node that downloads and builds."""
         lock, uploads = self.lock(platform), self._cluster.folder.path(UPLOADS)
+        packages = sources.expanded(self._cluster.spec.packages)
         own = (uploads / p.sha256 / p.filename for p in [*lock.packages, *lock.head_packages])
         return {
             "conda_lock": lock.model_dump(),
             "conda_record": self.text,
             "conda_uploads": [str(path) for path in own if path.exists()],
-            "conda_indexes": uv.index_variables(self.packages),
-            "daskops_proxy": self.packages.proxy or "",
+            "conda_indexes": uv.index_variables(packages),
+            "daskops_proxy": packages.proxy or "",
             "daskops_secret_urls": self._environment.secret_urls() if self._environment else [],
         }

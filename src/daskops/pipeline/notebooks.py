@@ -9,8 +9,11 @@ from datetime import datetime
 from pathlib import Path
 
 from daskops.converge.content import ansible_root
+from daskops.model.node import Node
 from daskops.model.report import count
 from daskops.pipeline import services
+from daskops.pipeline.cluster import Cluster
+from daskops.pipeline.reach import Reach
 from daskops.ssh.connection import Connection
 from daskops.state import store
 
@@ -37,6 +40,21 @@ class Saved:
         if self.others:
             lines.append(f"NOT saved: {count(self.others, 'other file')} on the head, such as data")
         return lines
+
+
+def rescue(cluster: Cluster, reach: Reach, head: Node) -> list[str]:
+    """Save what can be saved, and say what was and was not."""
+    try:
+        cluster.check_keys()
+        cluster.admit_caller()
+        saved = save(cluster.name, reach.to(head), whole_home=cluster.fleet is not None)
+    except Exception as error:  # nothing here may keep a user from ending the bill
+        reason = str(error).partition(", which was kept")[0]
+        return [f"The head's notebooks and scripts could NOT be saved: {reason}"]
+    if cluster.fleet is None and (saved.files or saved.others):
+        saved.others, saved.unsaved = 0, []
+        return [*saved.describe(), f"Your own files stay in {reach.to(head).host.workdir}"]
+    return saved.describe()
 
 
 def _write(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:

@@ -1,15 +1,15 @@
 """From a list of nodes to a report: reach, converge, verify."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from daskops.ec2 import images
 from daskops.model.node import Node
-from daskops.model.report import Cause, Report, Row
+from daskops.model.report import Cause, Report, Row, Status
 from daskops.pipeline import reporting, restarts, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
-from daskops.pipeline.reach import Reach
+from daskops.pipeline.reach import Reach, why_off
 from daskops.pipeline.verify import Verification
 from daskops.ssh.connection import Connection
 
@@ -18,32 +18,73 @@ CHECK_SECONDS = 8
 
 @dataclass
 class Provisioning:
+    """One command's rows. A second run changes only those of the nodes that it takes up again."""
+
     cluster: Cluster
     reach: Reach
     seconds: float
-    check: bool
+    check: bool = False
+    rows: dict[str, Row] = field(default_factory=dict)
     refusals: dict[str | None, Cause] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    verification: Verification | None = None
+
+    def run(self, locking: Locking, targets: Sequence[Node], visit: Sequence[Node] = ()) -> Report:
+        """Converge `targets`, log in to those to `visit`, and leave the rest to the scheduler."""
+        attempts = self.reach.start([*targets, *visit])
+        self._renew(attempts.keys())
+        if (head := self._head()) is None:
+            return self.report()
+        self._converge(locking, head, targets)
+        if self.rows[head.login.node.id].error:
+            return self.report()
+        for node_id in attempts.keys() - {node.id for node in targets}:
+            waves.admit(self.cluster, attempts[node_id], self.rows[node_id])
+        unvisited = self.rows.keys() - attempts.keys() - {head.login.node.id}
+        seconds = CHECK_SECONDS if self.check else self.seconds
+        self.verification = Verification(
+            self.cluster, self.reach, head, self.rows, seconds, unvisited
+        )
+        self.verification.run()
+        return self.report()
 
     def head_failure(self) -> Report | None:
         """The report, if the head cannot be used."""
-        rows = reporting.rows(self.cluster)
-        return None if self._head(rows) else self._finish(rows, None)
+        self._renew(node.id for node in self.cluster.nodes)
+        return None if self._head() else self.report()
 
-    def run(self, locking: Locking, only: Sequence[Node]) -> Report:
-        cluster, rows = self.cluster, reporting.rows(self.cluster)
-        attempts = self.reach.start(cluster.nodes)
-        if (head := self._head(rows)) is None:
-            return self._finish(rows, None)
+    def report(self) -> Report:
+        report = reporting.finish(
+            self.cluster, self.rows, self.verification, self.refusals, self.notes
+        )
+        report.drift = self.check and any(row.changes for row in report.rows)
+        return report
+
+    def _renew(self, again: Iterable[str]) -> None:
+        earlier, self.verification = self.rows, None
+        for node_id in again:
+            earlier.pop(node_id, None)
+        for row in earlier.values():
+            row.status = Status.PENDING if row.status is Status.READY else row.status
+        self.rows = reporting.rows(self.cluster) | earlier
+        for node in self.cluster.nodes:
+            if node.off and node.id not in self.reach.booting:
+                self.rows[node.id].fail(Cause("ec2", why_off(node)), Status.STOPPED)
+
+    def _head(self) -> Connection | None:
+        if (node := self.cluster.head) is None:
+            return None
+        return waves.admit(self.cluster, self.reach.start([node])[node.id], self.rows[node.id])
+
+    def _converge(self, locking: Locking, head: Connection, targets: Sequence[Node]) -> None:
+        cluster = self.cluster
         if locking.before is None and cluster.fleet and cluster.spec.image not in images.STOCK:
             locking.take_from_image(head)
-        workers = [node for node in cluster.nodes if node.role == "worker"]
-        chosen = [node for node in workers if node in only or not only]
-        converging = waves.Waves(cluster, locking, rows, self.seconds, self.check)
+        converging = waves.Waves(cluster, locking, self.rows, self.seconds, self.check)
         try:
-            converging.run(self.reach, head, chosen)
+            converging.run(self.reach, head, targets)
         finally:
-            if not self.check:
+            if targets and not self.check:
                 locking.save(in_use=head in converging.converged)
                 restarts.remember(cluster, locking, converging.converged)
         self.notes += converging.notes
@@ -52,21 +93,3 @@ class Provisioning:
             for each in converging.converged
             if each.host.boot == "none"
         ]
-        if rows[head.login.node.id].error:
-            return self._finish(rows, None)
-        for node in set(workers) - set(chosen):
-            waves.admit(cluster, attempts[node.id], rows[node.id])
-        seconds = CHECK_SECONDS if self.check else self.seconds
-        verification = Verification(cluster, self.reach, head, rows, seconds)
-        verification.run()
-        return self._finish(rows, verification)
-
-    def _head(self, rows: dict[str, Row]) -> Connection | None:
-        if (node := self.cluster.head) is None:
-            return None
-        return waves.admit(self.cluster, self.reach.start([node])[node.id], rows[node.id])
-
-    def _finish(self, rows: dict[str, Row], verification: Verification | None) -> Report:
-        report = reporting.finish(self.cluster, rows, verification, self.refusals, self.notes)
-        report.drift = self.check and any(row.changes for row in report.rows)
-        return report

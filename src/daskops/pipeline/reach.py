@@ -25,16 +25,31 @@ GRACE_SECONDS = 10  # how long any other machine may
 class NodeFailure(DaskopsError):
     def __init__(self, node: Node, step: str, message: str, status: Status) -> None:
         super().__init__(f"{node.name} is {status}: {message}")
+        self.node = node
         self.cause, self.status = Cause(step, message), status
 
 
+def why_off(node: Node) -> str:
+    itself = "InstanceInitiatedShutdown" in node.state_reason
+    how = "has powered itself off" if itself else f"is {node.state}"
+    return f"the instance {how}. `daskops start` starts it"
+
+
 class Reach:
-    """Holds one connection to each node that it is asked for, and closes them all on exit."""
+    """Holds one connection to each node that it is asked for, and closes them all on exit.
+
+    With `hold`, the cluster does not count as idle while they are open.
+    """
 
     def __init__(
-        self, cluster: Cluster, seconds: float = BOOT_SECONDS, grace: float = GRACE_SECONDS
+        self,
+        cluster: Cluster,
+        seconds: float = BOOT_SECONDS,
+        grace: float = GRACE_SECONDS,
+        hold: bool = False,
     ) -> None:
-        self._cluster = cluster
+        self._cluster, self._hold = cluster, hold
+        self._old_boots: dict[str, str] = {}
         self._seconds, self._grace = seconds, grace
         self._attempts: dict[str, Future[Connection]] = {}
         self._connections: list[Connection] = []
@@ -71,6 +86,14 @@ class Reach:
     def to(self, node: Node) -> Connection:
         return self.start([node])[node.id].result()
 
+    def expect_boot(self, node: Node) -> None:
+        """The node is starting or rebooting: log in to it afresh, once it has."""
+        attempt = self._attempts.pop(node.id, None)
+        if attempt and not attempt.exception():
+            self._old_boots[node.id] = attempt.result().host.boot_id
+            attempt.result().close()
+        self.booting.add(node.id)
+
     def _attempt(self, node: Node) -> None:
         try:
             self._attempts[node.id].set_result(self._log_in(node))
@@ -99,8 +122,7 @@ class Reach:
             elif node.state == "pending" or (node.alive and node.id in self.booting):
                 failure = NodeFailure(node, "ec2", "the instance is still pending", Status.PENDING)
             elif node.alive:
-                advice = f"the instance is {node.state}. `daskops up` starts it"
-                raise NodeFailure(node, "ec2", advice, Status.STOPPED)
+                raise NodeFailure(node, "ec2", why_off(node), Status.STOPPED)
             else:
                 reason = f"the instance was terminated. {node.state_reason}"
                 raise NodeFailure(node, "ec2", reason.strip(), Status.FAILED)
@@ -114,14 +136,18 @@ class Reach:
             return BOOT_SECONDS
         if node.launched is None or self._cluster.login(node).host_key_file.exists():
             return 0
-        return max(BOOT_SECONDS - (datetime.now(UTC) - node.launched).total_seconds(), 0)
+        age = (datetime.now(UTC) - node.launched).total_seconds()
+        return max(min(BOOT_SECONDS, self._seconds) - age, 0)
 
     def _connect(self, node: Node, seconds: float) -> Connection:
         with self._lock:
             if self._closed.is_set():
                 raise SshError("called off", permanent=True)
             socket = self._sockets / str(len(self._connections))
-            connection = Connection(self._cluster.login(node, socket))
+            connection = Connection(self._cluster.login(node, socket), hold=self._hold)
             self._connections.append(connection)
         connection.probe(self._cluster.spec.prefix, min(seconds, PROBE_SECONDS))
+        if connection.host.boot_id == self._old_boots.get(node.id):
+            connection.close()
+            raise SshError("it has not rebooted")
         return connection

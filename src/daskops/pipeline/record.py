@@ -10,6 +10,7 @@ from daskops.spec import layers, load
 from daskops.ssh.connection import Connection
 from daskops.state import credentials, store
 
+LOCAL_KEYS = ("ssh", "environment", "packages", "instances")
 READ = """\
 import json, pathlib, sys
 paths = [pathlib.Path(sys.argv[1], name) for name in sys.argv[2:]]
@@ -25,8 +26,10 @@ def read_files(node: Connection, folder: str, names: list[str]) -> dict[str, str
 
 
 def adopt(cluster: Cluster, head: Connection) -> None:
-    """Fill in, from the head, whatever this machine's record lacks."""
+    """Take from the head whatever this machine's record lacks, or has fallen behind on."""
     host = head.host
+    if cluster.applied and host.cluster_id == cluster.id and host.revision > revision(cluster):
+        _catch_up(cluster, head)
     lacking = [name for name in store.RECORD if cluster.folder.read(name) is None]
     if not lacking or host.cluster_name != cluster.name or cluster.id not in ("", host.cluster_id):
         return
@@ -41,6 +44,32 @@ def adopt(cluster: Cluster, head: Connection) -> None:
         cluster.read_spec()
 
 
+def _catch_up(cluster: Cluster, head: Connection) -> None:
+    """Another machine has changed the cluster. Paths and passwords stay this machine's own."""
+    folder, host = cluster.folder, head.host
+    found = read_files(head, f"{host.node_dir}/record", [store.APPLIED, store.VARIABLES])
+    found |= read_files(head, f"{host.prefix}/share", [store.LOCKS])
+    ours, theirs = folder.load(store.APPLIED), json.loads(found.pop(store.APPLIED))
+    spec = theirs["spec"] | {key: ours["spec"][key] for key in LOCAL_KEYS if key in ours["spec"]}
+    for name, text in found.items():
+        folder.write(name, text)
+    folder.path(store.RUNNING).unlink(missing_ok=True)
+    folder.save(store.APPLIED, ours | {"spec": spec, "revision": host.revision})
+    cluster.observer.say(f"{cluster.name} was changed from another machine. Took its spec.")
+    cluster.read_spec()
+
+
+def revision(cluster: Cluster) -> int:
+    """How many times the spec has changed."""
+    return int((cluster.folder.load(store.APPLIED) or {}).get("revision", 0))
+
+
+def advance(cluster: Cluster) -> None:
+    """Mark a change that the spec does not show, such as new locks."""
+    if applied := cluster.folder.load(store.APPLIED):
+        cluster.folder.save(store.APPLIED, applied | {"revision": revision(cluster) + 1})
+
+
 def require(cluster: Cluster) -> None:
     if any(cluster.folder.read(name) is None for name in store.RECORD):
         raise DaskopsError(f"{cluster.name} is not set up yet. Run `daskops up`.")
@@ -50,8 +79,11 @@ def document(cluster: Cluster) -> str:
     """The spec as it is about to be applied, with the file that later edits are compared to."""
     file = cluster.request.file
     before = cluster.folder.load(store.APPLIED) or {"file": {}}
-    source = {"file": file.data, "path": str(file.path.absolute())} if file else {}
-    return store.dump(before | source | {"spec": cluster.raw})
+    source = {"file": cluster.seen, "path": str(file.path.absolute())} if file else {}
+    old = before.get("spec", {})
+    changed = any(old.get(k) != cluster.raw.get(k) for k in {*old, *cluster.raw} - {*LOCAL_KEYS})
+    number = revision(cluster) + changed
+    return store.dump(before | source | {"spec": cluster.raw, "revision": number})
 
 
 def commit(cluster: Cluster) -> None:
@@ -67,12 +99,15 @@ def commit(cluster: Cluster) -> None:
         cluster.folder.save(store.MACHINES, {"machines": earlier | every})
 
 
-def for_head(cluster: Cluster, variables: dict[str, str]) -> dict[str, str]:
+def for_head(cluster: Cluster, variables: dict[str, str] | None = None) -> dict[str, str]:
     """An image made from the head must not hold an index's password, so its copy has none."""
     files = {name: cluster.folder.read(name) or "" for name in store.RECORD}
+    applied = document(cluster)
+    if variables is not None:
+        files[store.VARIABLES] = store.dump({"variables": variables})
     return files | {
-        store.APPLIED: layers.without_credentials(document(cluster)),
-        store.VARIABLES: store.dump({"variables": variables}),
+        store.APPLIED: layers.without_credentials(applied),
+        store.REVISION: str(json.loads(applied)["revision"]),
     }
 
 
@@ -81,11 +116,11 @@ def write_file(cluster: Cluster) -> None:
     spec, request = cluster.spec, cluster.request
     if request.file or cluster.fleet is None:
         return
-    groups = {name: {"count": g.count, "type": g.type} for name, g in spec.workers.items()}
+    groups = {name: {"count": g.count, "type": _brief(g.type)} for name, g in spec.workers.items()}
     base = {
         "name": spec.name,
         "region": cluster.fleet.account.region,
-        "head": {"type": spec.head.type},
+        "head": {"type": _brief(spec.head.type)},
         "workers": groups,
     }
     text = yaml.safe_dump(layers.overlay(base, cluster.raw), sort_keys=False, allow_unicode=True)
@@ -98,3 +133,7 @@ def write_file(cluster: Cluster) -> None:
     cluster.observer.say(f"Wrote {request.path}")
     cluster.request = load.request(request.path, request.flags)
     cluster.read_spec()
+
+
+def _brief(types: list[str]) -> str | list[str]:
+    return types if types[1:] else types[0]

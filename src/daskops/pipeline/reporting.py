@@ -30,20 +30,23 @@ def finish(
     for row in by_id.values():
         if row.status is Status.PENDING and row.error is None:
             row.fail(waves.blame(head) if head else Cause("head", "the cluster has no head"))
-    every = list(by_id.values())
+    every = sorted(by_id.values(), key=lambda row: (len(row.name), row.name))
     wanted = sum(len(variables.worker_names(cluster.spec, node)) for node in cluster.nodes)
     for launch in plan(cluster.spec, cluster.nodes).launches:
-        absent = Cause("launch", "it has no instance. `daskops up` launches one")
+        absent = Cause("launch", "it has no instance. `daskops repair` launches one")
         wanted += launch.count * cluster.spec.group(launch.group).nprocs if launch.group else 0
         for row in launch.rows():
             row.fail((refusals or {}).get(launch.group, absent), Status.NOT_LAUNCHED)
             every.insert(len(every) if launch.group else 0, row)
-    report = Report(cluster.name, every, notes=[*notes, *_hand_installed(cluster, every)])
+    report = Report(
+        cluster.name, every, notes=[*dict.fromkeys(notes), *_hand_installed(cluster, every)]
+    )
     scheduler_up = verification is not None and verification.scheduler_up
     report.computes = scheduler_up and bool((verification and verification.computing) or not wanted)
     registered = sum(row.workers for row in every)
-    if unready := sum(row.status is not Status.READY for row in every):
-        report.problem = f"{unready} of {count(len(every), 'node')} not ready"
+    if unready := sum(row.status not in (Status.READY, Status.REMOVED) for row in every):
+        nodes = sum(row.status is not Status.REMOVED for row in every)
+        report.problem = f"{unready} of {count(nodes, 'node')} not ready"
         if scheduler_up and registered < wanted:
             report.problem += f": {registered} of {wanted} workers registered"
     return report

@@ -1,29 +1,43 @@
-"""Asking before a change that restarts services which are in use."""
+"""What each node runs, and asking before a change that restarts services which are in use."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from daskops.converge.content import ansible_root
 from daskops.model.node import Node
-from daskops.model.report import count
 from daskops.pipeline import services, variables
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
-from daskops.spec.schema import Spec
 from daskops.ssh.connection import Connection, SshError
 from daskops.state import store
 
 Settings = dict[str, Any]
 
+# The parts of daskops itself that services restart on, after an upgrade.
+SERVICE_FILES = (
+    "cluster/files/*.py",
+    "cluster/templates/*",
+    "cluster/vars/*",
+    "dask_*/files/*.py",
+    "dask_*/vars/*",
+    "jupyter/vars/*",
+)
+
 
 def settings(
-    spec: Spec, node: Node, platform: str, locking: Locking, old: bool = False
+    cluster: Cluster, node: Node, platform: str, locking: Locking, old: bool = False
 ) -> Settings:
     """Digests of what a node's services depend on. A service that it lacks has None."""
+    spec = cluster.applied if old and cluster.applied else cluster.spec
     lock = locking.before.platforms[platform] if old and locking.before else locking.lock(platform)
-    shared = [lock.id, locking.variables | spec.env, spec.dask]
-    worker = spec.group(node.group).model_dump(include={"nprocs", "nthreads", "options"})
+    shared = [lock.id, locking.variables | spec.env, spec.dask, _own_files()]
+    shared.append(cluster.head and cluster.head.id)
+    worker = spec.group(node.group).model_dump(
+        include={"nprocs", "nthreads", "options", "resources"}
+    )
     head = node.role == "head"
     return {
         "platform": platform,
@@ -35,56 +49,67 @@ def settings(
 
 def remember(cluster: Cluster, locking: Locking, converged: Iterable[Connection]) -> None:
     """Note what each node now runs, which after a partial run is not what the spec says."""
+    ids = {node.id for node in cluster.nodes}
+    known = {i: each for i, each in (_remembered(cluster) or {}).items() if i in ids}
     now = {
-        each.login.node.id: settings(cluster.spec, each.login.node, each.host.platform, locking)
+        each.login.node.id: settings(cluster, each.login.node, each.host.platform, locking)
         for each in converged
     }
-    cluster.folder.save(store.RUNNING, {"nodes": (_remembered(cluster) or {}) | now})
+    cluster.folder.save(store.RUNNING, {"nodes": known | now})
+
+
+def unprovisioned(cluster: Cluster, locking: Locking, head: Connection) -> list[Node]:
+    running = _running(cluster, locking, head)
+    return [node for node in cluster.nodes if node.id not in running]
+
+
+def behind(cluster: Cluster, locking: Locking, head: Connection) -> list[Node]:
+    """The nodes that were provisioned, and have since missed a change."""
+    return list(_changes(cluster, locking, head))
 
 
 def confirm(cluster: Cluster, locking: Locking, head: Connection, only: list[Node]) -> None:
-    running = _running(cluster, locking, head)
     restarting = {
         service
-        for node in cluster.nodes
-        if node.id in running and (node.role == "head" or node in only or not only)
-        for service, now in settings(
-            cluster.spec, node, running[node.id]["platform"], locking
-        ).items()
-        if running[node.id][service] not in (None, now)
+        for node, changing in _changes(cluster, locking, head).items()
+        if node.role == "head" or node in only or not only
+        for service in changing
     }
     if not restarting:
         return
     try:
-        busy = services.ask_agent(head, "activity", services.jupyter(head), 60)
+        lost = services.losses(
+            head, dask=bool(restarting & {"scheduler", "worker"}), kernels="jupyter" in restarting
+        )
     except SshError as error:
         cluster.observer.confirm(
             f"This change restarts services, and what they hold is not known ({error}). Go on?"
         )
         return
-    dask = bool(restarting & {"scheduler", "worker"})
-    losses = [
-        count(busy[key], noun)
-        for key, noun, affected in (
-            ("tasks", "unfinished task", dask),
-            ("results", "held result", dask),
-            ("kernels", "live notebook kernel", "jupyter" in restarting),
-        )
-        if affected and busy[key]
-    ]
-    if losses:
-        lost = ", ".join(losses)
+    if lost:
         cluster.observer.confirm(f"This change restarts services, which loses {lost}. Go on?")
+
+
+def _changes(cluster: Cluster, locking: Locking, head: Connection) -> dict[Node, list[str]]:
+    """The services that provisioning would restart, on each node that has any."""
+    running = _running(cluster, locking, head)
+    changes = {}
+    for node in cluster.nodes:
+        if node.id in running and node.group in (None, *cluster.spec.workers):
+            was = running[node.id]
+            now = settings(cluster, node, was["platform"], locking)
+            changes[node] = [service for service in now if was[service] not in (None, now[service])]
+    return {node: changing for node, changing in changes.items() if changing}
 
 
 def _running(cluster: Cluster, locking: Locking, head: Connection) -> Mapping[str, Settings]:
     """For a cluster that was set up from another machine, what its record says."""
     if (known := _remembered(cluster)) is not None:
         return known
-    platform, old, before = head.host.platform, cluster.applied, locking.before
-    if old is None or before is None or platform not in before.platforms:
+    platform, before = head.host.platform, locking.before
+    if cluster.applied is None or before is None or platform not in before.platforms:
         return {}
-    assumed = {node.id: settings(old, node, platform, locking, old=True) for node in cluster.nodes}
+    assumed = {n.id: settings(cluster, n, platform, locking, old=True) for n in cluster.nodes}
     cluster.folder.save(store.RUNNING, {"nodes": assumed})
     return assumed
 
@@ -92,6 +117,13 @@ def _running(cluster: Cluster, locking: Locking, head: Connection) -> Mapping[st
 def _remembered(cluster: Cluster) -> dict[str, Settings] | None:
     document = cluster.folder.load(store.RUNNING)
     return dict(document["nodes"]) if document else None
+
+
+@functools.cache
+def _own_files() -> str:
+    roles = ansible_root() / "roles"
+    paths = sorted(path for pattern in SERVICE_FILES for path in roles.glob(pattern))
+    return _digest([path.read_text() for path in paths])
 
 
 def _digest(value: object) -> str:

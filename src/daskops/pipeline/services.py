@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
-from daskops.ssh.connection import Connection, SshError
+from daskops.model.report import count
+from daskops.ssh.connection import LOOK, Connection, SshError
 from daskops.state import store
 
 SCHEDULER_PORT, DASHBOARD_PORT, JUPYTER_PORT = 8786, 8787, 8888
@@ -71,10 +72,21 @@ def agent_script(name: str) -> bytes:
     return (resources.files("daskops.agent") / f"{name}.py").read_bytes()
 
 
+def losses(head: Connection, dask: bool = True, kernels: bool = True) -> str:
+    """What restarting these would lose, in words. Empty if nothing."""
+    busy = ask_agent(head, "activity", jupyter(head), 60)
+    kinds = (
+        ("tasks", "unfinished task", dask),
+        ("results", "held result", dask),
+        ("kernels", "live notebook kernel", kernels),
+    )
+    return ", ".join(count(busy[key], noun) for key, noun, lost in kinds if lost and busy[key])
+
+
 def ask_agent(head: Connection, name: str, request: object, seconds: float) -> dict[str, Any]:
     """Run one of the agent's scripts in the cluster's environment."""
     # -I keeps a file of the user's, such as dask.py, from standing in for a library.
-    command = head.in_environment(["python", "-I", "-", json.dumps(request)])
+    command = head.in_environment(["python", "-I", "-", json.dumps(request), LOOK])
     output = head.run(head.as_service(command), agent_script(name), seconds)
     try:
         answer: dict[str, Any] = json.loads(output.splitlines()[-1])

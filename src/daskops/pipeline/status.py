@@ -7,7 +7,7 @@ from daskops.model.errors import DaskopsError
 from daskops.model.node import pick
 from daskops.model.observer import Observer
 from daskops.model.report import Cause, Report
-from daskops.pipeline import record, reporting, waves
+from daskops.pipeline import record, reporting, shutdown, waves
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.pipeline.verify import Verification
@@ -23,7 +23,8 @@ def visiting(request: Request, observer: Observer) -> Iterator[tuple[Cluster, Re
     with opened(request, observer) as cluster:
         cluster.require_nodes()
         cluster.check_keys()
-        cluster.admit_caller()
+        if not all(node.off for node in cluster.nodes):
+            cluster.admit_caller()
         with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
             yield cluster, reach
 
@@ -43,7 +44,10 @@ def status(request: Request, observer: Observer) -> Report:
         if node and (head := reached[node.id]) and not rows[node.id].error:
             verification = Verification(cluster, reach, head, rows, VERIFY_SECONDS)
             verification.run()
-        return reporting.finish(cluster, rows, verification)
+        report = reporting.finish(cluster, rows, verification)
+        if verification:
+            shutdown.explain(cluster, report, verification.head.host.watchdog)
+        return report
 
 
 def find_node(
@@ -53,7 +57,7 @@ def find_node(
     with visiting(request, observer) as (cluster, reach):
         node = pick(cluster.nodes, label) if label else cluster.head
         if node is None:
-            raise DaskopsError(f"{cluster.name} has no head. `daskops up` launches one.")
+            raise DaskopsError(f"{cluster.name} has no head. `daskops repair` makes a new one.")
         connection = reach.to(node)
         if node.role == "head":
             record.adopt(cluster, connection)

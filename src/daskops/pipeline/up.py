@@ -1,100 +1,93 @@
 """`up` and `provision`: plan, launch, reach, converge, verify."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from daskops.ec2 import launch, placement
-from daskops.ec2.account import AwsError
-from daskops.environment.client import Client
+from daskops.ec2 import placement
 from daskops.model.errors import InputError
 from daskops.model.node import Node, pick
-from daskops.model.observer import Observer
 from daskops.model.report import Report, Row
-from daskops.pipeline import locate, record, reporting, restarts
-from daskops.pipeline import locking as locks
-from daskops.pipeline.cluster import Cluster, opened
-from daskops.pipeline.launching import Launcher
+from daskops.pipeline import locate, operation, record, reporting, restarts, shrinking, shutdown
+from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
+from daskops.pipeline.operation import Call, Operation
 from daskops.pipeline.plan import Plan, plan
-from daskops.pipeline.provisioning import Provisioning
-from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.spec import layers
-from daskops.spec.load import Request
-from daskops.ssh import login
 from daskops.ssh.connection import Connection
 
 
 @dataclass(frozen=True)
 class Options:
-    launch: bool  # whether machines may be launched or started without asking
-    seconds: float  # for each step of each node
+    launch: bool = True  # whether machines may be launched or started without asking
+    shrink: bool = True  # whether workers that the spec has no place for may go
     only: tuple[str, ...] = ()
     check: bool = False
     dry_run: bool = False
     relock: bool = False
 
 
-def run(request: Request, options: Options, client: Client, observer: Observer) -> Report:
-    login.require_ssh()
-    with (
-        opened(request, observer, applying=True, exclusive=True) as cluster,
-        Reach(cluster, options.seconds) as reach,
-    ):
-        provisioning = Provisioning(cluster, reach, options.seconds, options.check)
-        head = _approach(cluster, reach, options, provisioning.notes)
-        # Without the head's record, new certificates and a new lock would replace the real ones.
-        if cluster.head and cluster.applied is None and (failure := provisioning.head_failure()):
-            return failure
-        only = [pick(cluster.nodes, label) for label in options.only]
-
-        todo = _plan(cluster, options)
-        locking = Locking(cluster, client, options.relock)
-        fleet = cluster.fleet
-        launcher = Launcher(cluster, fleet, todo.launches) if fleet and todo.launches else None
-        _solve(cluster, locking, launcher, head)
-        if options.dry_run:
-            return _dry_report(cluster, todo)
-        if not cluster.nodes:
-            _confirm_new(cluster, todo, options)
-        if not options.check:
-            if head:
-                restarts.confirm(cluster, locking, head, only)
-            _commit(cluster, locking)
-        provisioning.notes += _start(cluster, reach, todo.stopped)
-        if launcher:
-            provisioning.refusals = launcher.launch_all()
-
-        report = provisioning.run(locking, only)
-        if note := reporting.mismatch(cluster, client):
+def run(call: Call, options: Options) -> Report:
+    with operation.begin(call, applying=True, check=options.check, looking=options.dry_run) as op:
+        if options.check:
+            op.cluster.require_nodes()
+        report = converge(op, options)
+        if note := reporting.mismatch(op.cluster, call.client):
             report.notes.append(note)
+        shutdown.announce(op.cluster, report)
         return report
 
 
-def _approach(
-    cluster: Cluster, reach: Reach, options: Options, notes: list[str]
-) -> Connection | None:
+def converge(op: Operation, options: Options) -> Report:
+    cluster = op.cluster
+    head = _approach(op, options)
+    # Without the head's record, new certificates and a new lock would replace the real ones.
+    if cluster.head and cluster.applied is None and (failure := op.provisioning.head_failure()):
+        return failure
+    only = [pick(cluster.nodes, label) for label in options.only]
+
+    todo = _plan(cluster, options)
+    locking = Locking(cluster, op.client, options.relock)
+    launcher = op.prepare(todo.launches, locking)
+    _solve(cluster, locking, head)
+    if options.dry_run:
+        return _dry_report(cluster, todo)
+    if not cluster.nodes:
+        _confirm_new(cluster, todo, options)
+    leaving = shrinking.choose(op, todo.surplus)
+    if not options.check:
+        if head:
+            restarts.confirm(cluster, locking, head, only)
+        if not launcher:
+            shrinking.retire(op, leaving, force=False)
+        _commit(cluster, locking)
+    if not launcher:
+        shrinking.terminate(op, leaving)
+    op.start([node for node in todo.stopped if node not in leaving])
+    op.launch(launcher)
+
+    staying = _without(cluster.nodes, leaving)
+    chosen = [node for node in staying if node.role == "head" or node in only or not only]
+    report = op.provisioning.run(locking, chosen, visit=staying)
+    if launcher and leaving:  # only now is there somewhere for their data to go
+        shrinking.retire(op, leaving, force=False)
+        shrinking.terminate(op, leaving)
+        report = op.provisioning.report()
+    return report
+
+
+def _without(nodes: list[Node], others: list[Node]) -> list[Node]:
+    ids = {node.id for node in others}
+    return [node for node in nodes if node.id not in ids]
+
+
+def _approach(op: Operation, options: Options) -> Connection | None:
     """The head, if there is one and it answers. If it does not, its row will say why."""
-    looking = options.check or options.dry_run
-    if options.check:
-        cluster.require_nodes()
-    if cluster.fleet and not looking:
-        cluster.fleet.replay()
-    cluster.check_keys()
-    if cluster.nodes and not looking:
-        cluster.admit_caller()
-    if (head := cluster.head) is None:
+    cluster = op.cluster
+    if (head := cluster.head) is None or (head.off and cluster.applied):
         return None
-    if head.state != "running" and cluster.applied:
-        return None
-    if head.state == "stopped" and options.launch and not looking:
-        notes += _start(cluster, reach, [head])  # the record is on its disk
-    reach.start(node for node in cluster.nodes if node.state == "running")
-    try:
-        connection = reach.to(head)
-    except NodeFailure:
-        return None
-    record.adopt(cluster, connection)
-    return connection
+    if head.off and options.launch and not (options.check or options.dry_run):
+        op.start([head])  # the record is on its disk
+    op.reach.start(node for node in cluster.nodes if node.state == "running")
+    return op.head()
 
 
 def _confirm_new(cluster: Cluster, todo: Plan, options: Options) -> None:
@@ -113,25 +106,11 @@ def _commit(cluster: Cluster, locking: Locking) -> None:
     old = cluster.applied
     record.write_file(cluster)
     record.commit(cluster)
+    if locking.before and locking.before != locking.locks:
+        record.advance(cluster)
     locking.save(in_use=False)
     if (old and old.network.allow_from) or cluster.spec.network.allow_from:
         cluster.admit_caller(withdraw=True)
-
-
-def _start(cluster: Cluster, reach: Reach, nodes: Sequence[Node]) -> list[str]:
-    """Start each by itself, so that AWS's refusal of one stops no other. Return the refusals."""
-    if cluster.fleet is None or not nodes:
-        return []
-    refusals = []
-    for node in nodes:
-        try:
-            launch.start(cluster.fleet.account, [node.id])
-            reach.booting.add(node.id)
-        except AwsError as error:
-            refusals.append(f"{node.name} did not start. {error}")
-    cluster.fleet.refresh()
-    cluster.track()
-    return refusals
 
 
 def _plan(cluster: Cluster, options: Options) -> Plan:
@@ -145,35 +124,20 @@ def _plan(cluster: Cluster, options: Options) -> Plan:
         for gone in (each for each in old.instances or [] if (each.ip, each.port) not in listed):
             say(f"{gone.ip} is no longer listed. Its services run on until `daskops destroy`.")
     todo = plan(spec, cluster.nodes)
-    if todo.surplus:
-        raise InputError(
-            f"The spec has no place for {', '.join(node.name for node in todo.surplus)}, and this "
-            "release cannot shrink a cluster. Restore the count, or destroy the cluster first."
-        )
     for node in todo.other_type:
-        say(f"{node.name} stays {node.instance_type}: a new type applies to new nodes")
+        market = "spot" if node.spot else "on demand"
+        say(f"{node.name} stays {node.instance_type}, {market}: the change applies to new nodes")
+    if todo.surplus and not options.shrink:
+        say("The cluster has more workers than the spec. `daskops up` removes them.")
+        todo = replace(todo, surplus={})
     return todo if options.launch or not cluster.nodes else Plan()
 
 
-def _solve(
-    cluster: Cluster, locking: Locking, launcher: Launcher | None, head: Connection | None
-) -> None:
-    """Solve for every platform that is known, so that an impossible environment costs nothing."""
+def _solve(cluster: Cluster, locking: Locking, head: Connection | None) -> None:
+    """Solve for the nodes that exist, before any of them is changed."""
     instances = cluster.fleet.instances if cluster.fleet else []
-    kinds = {
-        each.architecture for each in instances if each.node.alive
-    } & placement.PLATFORMS.keys()
-    for kind, image in launcher.images.items() if launcher else ():
-        fits = image.holds == locks.holds(locking.locks)
-        # A new head brings a fitting image's lock with it.
-        if not fits or cluster.head or locking.before:
-            kinds.add(kind)
-        if image.holds and not fits:
-            cluster.observer.say(
-                f"The image {cluster.spec.image} is stale: it holds another environment, so "
-                f"the nodes will build this one. `daskops bake {cluster.spec.image}` renews it."
-            )
-    platforms = [placement.PLATFORMS[kind] for kind in sorted(kinds)]
+    kinds = {each.architecture for each in instances if each.node.alive}
+    platforms = [placement.PLATFORMS[kind] for kind in sorted(kinds & placement.PLATFORMS.keys())]
     for platform in [*([head.host.platform] if head else []), *platforms]:
         locking.lock(platform)
 

@@ -6,11 +6,11 @@ from typing import Any
 from daskops.converge import inventory
 from daskops.converge.inventory import Entry
 from daskops.model.node import Host, Node
-from daskops.pipeline import record
+from daskops.pipeline import record, services
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.spec import layers
-from daskops.spec.schema import Spec
+from daskops.spec.schema import Group, Spec
 from daskops.ssh.connection import Connection
 from daskops.state import store
 
@@ -79,7 +79,12 @@ def entry(
         "conda_head_packages": node.role == "head" and spec.head.jupyter,
         "dask_worker_names": worker_names(spec, node),
         "dask_worker_threads": group.nthreads or max(host.cores // group.nprocs, 1),
-        "dask_worker_arguments": arguments(group.options),
+        "dask_worker_arguments": arguments(group),
+        "watchdog_name": node.name,
+        "watchdog_idle_timeout": spec.idle_timeout or 0,
+        "watchdog_max_lifetime": spec.max_lifetime or 0,
+        "watchdog_spot": node.spot,
+        "watchdog_retire_script": services.agent_script("retire").decode() if node.spot else "",
     }
     if node.role == "head":
         variables |= {
@@ -100,7 +105,9 @@ def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def arguments(options: Mapping[str, str]) -> list[str]:
+def arguments(group: Group) -> list[str]:
+    resources = ",".join(f"{name}={amount}" for name, amount in group.resources.items())
+    options = group.options | ({"resources": resources} if resources else {})
     switches = {"true": "--{}", "false": "--no-{}"}
     return [
         switches[value.lower()].format(name) if value.lower() in switches else f"--{name}={value}"

@@ -1,6 +1,7 @@
 """Deciding which nodes are ready, by making them compute."""
 
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +26,9 @@ class Verification:
     head: Connection
     rows: dict[str, Row]
     seconds: float
+    unvisited: Collection[str] = ()  # nodes that are judged through the scheduler alone
     scheduler_up: bool = False
+    frozen: dict[str, list[str]] = field(default_factory=dict)  # processes that do not answer
     computing: list[str] = field(default_factory=list)  # ids of the nodes that ran a task
     _exits: dict[Key, int] = field(default_factory=dict)
 
@@ -33,15 +36,19 @@ class Verification:
         """Fill in the rows that have no error yet."""
         cluster, head_id = self.cluster, self.head.login.node.id
         self._nodes = {node.id: node for node in cluster.nodes if node.id in self.rows}
+        self.rows = {i: row for i, row in self.rows.items() if row.status is not Status.REMOVED}
         names = {i: variables.worker_names(cluster.spec, node) for i, node in self._nodes.items()}
-        required = {(i, "worker") for i in names if names[i] and not self.rows[i].error}
+        self._names = names
+        awaited = (i for i in names if names[i] and i not in self.unvisited)
+        required = {(i, "worker") for i in awaited if not self.rows[i].error}
         required |= {(head_id, "jupyter")} if cluster.spec.head.jupyter else set()
         for row in self.rows.values():
-            if not row.error:
+            if not row.error and row.instance_id not in self.unvisited:
                 cluster.observer.step(row.name, "checking that it computes")
         allowed = min(self.seconds, MAX_START_SECONDS)
         deadline, wait = time.monotonic() + allowed, min(FIRST_WAIT, allowed / 2)
         while "problems" not in (answer := self._ask(names, required, wait)):
+            self._registered = set(answer["registered"])
             late = time.monotonic() > deadline
             missing = [(node_id, name) for node_id, name in answer["missing"]]
             with ThreadPoolExecutor(32) as pool:
@@ -70,7 +77,7 @@ class Verification:
         except SshError as error:
             self._trouble = str(error)
             time.sleep(1)
-            return {"missing": [[head_id, "scheduler"]]}
+            return {"missing": [[head_id, "scheduler"]], "registered": []}
 
     def _give_up(self, key: Key, waited: float) -> bool:
         """Fail the row of a service that will not come up, or has had its time."""
@@ -91,21 +98,32 @@ class Verification:
             message = f"the {name} keeps exiting: {service.last_error}"
         elif waited and name == "worker":
             message = f"its workers run, but did not register within {waited:.0f} s"
+            self._suspect(node_id, set(self._names[node_id]) - self._registered)
         elif waited:
             message = f"the {name} did not answer within {waited:.0f} s. {self._trouble}".strip()
+            self.frozen.setdefault(node_id, []).append(name)
         else:
             return False
         row.fail(Cause(name, message.replace("the jupyter", "JupyterLab"), service.log.strip()))
         return True
 
+    def _suspect(self, node_id: str, workers: Collection[str]) -> None:
+        for name in workers:
+            self.frozen.setdefault(node_id, []).append("worker" + name.removeprefix(node_id))
+
     def _record(self, answer: dict[str, Any]) -> None:
         self.scheduler_up = True
+        registered, frozen = set(answer["registered"]), set(answer["frozen"])
         for node_id, row in self.rows.items():
-            row.workers = answer["registered"].get(node_id, 0)
+            names = self._names.get(node_id, [])
+            row.workers = len(registered.intersection(names))
+            self._suspect(node_id, frozen.intersection(names))
             row.hand_installed = answer["hand_installed"].get(node_id, [])
             problem = answer["problems"].get(node_id)
             if row.workers and not problem:
                 self.computing.append(node_id)
+            if row.workers < len(names):
+                problem = problem or "its workers are not all registered with the scheduler"
             if row.error is None and problem:
                 row.fail(Cause("health", problem))
             elif row.error is None:

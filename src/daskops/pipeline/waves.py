@@ -7,16 +7,16 @@ environment, and is called off if that node or the head fails.
 import concurrent.futures
 import shutil
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from daskops.converge import inventory
 from daskops.converge.runner import Run
 from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.report import Cause, Row, Status
-from daskops.pipeline import variables
+from daskops.pipeline import record, variables
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import NodeFailure, Reach
@@ -37,6 +37,7 @@ def admit(cluster: Cluster, attempt: Future[Connection], row: Row) -> Connection
     try:
         connection = attempt.result()
     except NodeFailure as failure:
+        row.address = failure.node.address
         row.fail(failure.cause, failure.status)
         return None
     row.address, host = connection.login.node.address, connection.host
@@ -58,13 +59,16 @@ class Waves:
     converged: list[Connection] = field(default_factory=list)
     _interrupted: threading.Event = field(default_factory=threading.Event)
 
-    def run(self, reach: Reach, head: Connection, workers: Sequence[Node]) -> None:
+    def run(self, reach: Reach, head: Connection, nodes: Sequence[Node]) -> None:
+        """Converge these nodes. The head serves the environment, whether or not it is one."""
         self._head = head
+        workers = [node for node in nodes if node.role == "worker"]
         self._scratch = self.cluster.folder.subfolder("runs")
         self._builders = {(head.host.platform, head.host.prefix): head}
         with ThreadPoolExecutor(MAX_WAVES) as self._pool:
             try:
-                waves = [self._start("head.yml", [head], None)]
+                with_head = len(workers) < len(nodes)
+                waves = self._start("head.yml", [head], None) if with_head else self._tell_head()
                 for batch in self._arrivals(reach, workers):
                     waves += self._start_workers(batch)
                 for wave in waves:
@@ -90,14 +94,31 @@ class Waves:
             variant = (connection.host.platform, connection.host.prefix)
             builder = self._builders.setdefault(variant, connection)
             if builder is connection:
-                waves.append(self._start("workers.yml", [connection], None))
+                waves += self._start("workers.yml", [connection], None)
             else:
                 followers.setdefault(builder, []).append(connection)
-        return waves + [self._start("workers.yml", nodes, b) for b, nodes in followers.items()]
+        for builder, members in followers.items():
+            waves += self._start("workers.yml", members, builder)
+        return waves
+
+    def _tell_head(self) -> list[Future[None]]:
+        """Other machines learn of a new spec from the head's copy."""
+        head = self._head
+        if head.host.revision >= record.revision(self.cluster):
+            return []
+        settings = variables.layout(head.host) | {"cluster_record": record.for_head(self.cluster)}
+        hosts = {head.login.node.id: inventory.entry(head.login, settings)}
+
+        def write() -> None:
+            run = Run("record.yml", hosts, self._scratch, self.seconds, called_off=self._called_off)
+            if error := run.outcomes()[head.login.node.id].error:
+                self.notes.append(f"The head still has the old spec: {error.message}")
+
+        return [self._pool.submit(write)]
 
     def _start(
         self, playbook: str, members: list[Connection], source: Connection | None
-    ) -> Future[None]:
+    ) -> list[Future[None]]:
         cluster, head = self.cluster, self._head
         needs = [each for each in (head, source) if each and each not in members]
         try:
@@ -115,7 +136,7 @@ class Waves:
         except DaskopsError as error:  # no lock can be made for their platform
             for each in members:
                 self.rows[each.login.node.id].fail(Cause("solve", str(error)))
-            return self._pool.submit(time.sleep, 0)
+            return []
         run = Run(
             playbook,
             hosts,
@@ -124,9 +145,9 @@ class Waves:
             self.seconds + (5 if needs else 0),
             self.check,
             on_role=lambda host, role: cluster.observer.step(self.rows[host].name, f"role {role}"),
-            called_off=lambda: "called off" if self._must_stop(needs) else None,
+            called_off=lambda: self._called_off(needs),
         )
-        return self._pool.submit(self._converge, run, members, needs)
+        return [self._pool.submit(self._converge, run, members, needs)]
 
     def _converge(self, run: Run, members: list[Connection], needs: list[Connection]) -> None:
         outcomes = run.outcomes()
@@ -145,8 +166,8 @@ class Waves:
                 self.converged.append(member)
             self.cluster.observer.step(row.name, str(row.status) if row.error else "provisioned")
 
-    def _must_stop(self, needs: list[Connection]) -> bool:
-        return self._interrupted.is_set() or any(map(self._failed, needs))
+    def _called_off(self, needs: Sequence[Connection] = ()) -> str | None:
+        return "called off" if self._interrupted.is_set() or any(map(self._failed, needs)) else None
 
     def _failed(self, connection: Connection) -> bool:
         return self.rows[connection.login.node.id].error is not None

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from daskops.sandbox import images, network
+from daskops.sandbox import disks, images, metadata, network
 from daskops.sandbox.system import NAME, RUN_DIR, run
 
 # crun refuses hosts with hybrid cgroups.
@@ -35,6 +35,7 @@ class Container:
     instance_id: str
     private_address: str
     public_address: str | None = None
+    metadata_service: metadata.Service | None = None
 
     @property
     def name(self) -> str:
@@ -44,17 +45,18 @@ class Container:
     def seed(self) -> Path:
         return RUN_DIR / "seeds" / self.instance_id
 
-    def create(self, ami_id: str, public_keys: list[str], user_data: bytes) -> None:
+    def create(self, ami_id: str, public_keys: list[str], user_data: bytes, disk: bool) -> None:
         hostname = "ip-" + self.private_address.replace(".", "-")
-        metadata = {
+        identity = {
             "instance-id": self.instance_id,
             "local-hostname": hostname,
             "public-keys": public_keys,
         }
         self.seed.mkdir(parents=True)
-        (self.seed / "meta-data").write_text(json.dumps(metadata))
+        (self.seed / "meta-data").write_text(json.dumps(identity))
         (self.seed / "user-data").write_bytes(user_data)
         network.attach(self.instance_id, self.private_address)
+        self.metadata_service = metadata.Service(self.instance_id)
         # podman's default limits can be above what the host lets it set.
         files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         run(
@@ -75,6 +77,7 @@ class Container:
             f"--ulimit=nofile={files}:{files}",
             f"--ulimit=nproc={MAX_PROCESSES}:{MAX_PROCESSES}",
             f"--volume={self.seed}:/var/lib/cloud/seed/nocloud:ro",
+            *([f"--device={disks.attach(self.instance_id)}:{disks.DEVICE}"] if disk else []),
             "--pull=never",
             images.for_ami(ami_id),
             *("sh", "-c", INIT),
@@ -99,6 +102,9 @@ class Container:
         network.detach(self.instance_id)
 
     def remove(self) -> None:
+        if service := self.metadata_service:
+            self.metadata_service = None
+            service.close()
         # podman would delete the files under its storage lock, and so hold up every other node.
         disk = run(
             *PODMAN, "inspect", "--format={{.GraphDriver.Data.UpperDir}}", self.name, check=False
@@ -106,6 +112,7 @@ class Container:
         if disk.startswith("/"):
             run("rm", "-rf", "--one-file-system", disk.strip(), check=False)
         run(*PODMAN, "rm", "--force", "--ignore", "--time=0", self.name)
+        disks.remove(self.instance_id)
         shutil.rmtree(self.seed, ignore_errors=True)
 
     def capture(self, ami_id: str) -> None:
@@ -120,4 +127,5 @@ class Container:
 def remove_all() -> None:
     if ids := run(*PODMAN, "ps", "--all", "--quiet", f"--filter=label={NAME}").split():
         run(*PODMAN, "rm", "--force", "--time=0", *ids)
+    disks.remove()
     shutil.rmtree(RUN_DIR / "seeds", ignore_errors=True)

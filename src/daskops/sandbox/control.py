@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from collections.abc import Callable
 
 import psutil
@@ -22,6 +24,7 @@ RECORD = RUN_DIR / "server.json"
 LOG = RUN_DIR / "server.log"
 LOCK = RUN_DIR.with_suffix(".lock")
 ADDRESS_PATH = "/sandbox/caller-address"
+FAULT_PATH = "/sandbox/fault"
 REGION = "us-east-1"
 START_SECONDS = 120
 
@@ -32,6 +35,7 @@ TOOLS = {
     "mmdebstrap": "mmdebstrap",
     "nft": "nftables",
     "ip": "iproute2",
+    "losetup": "mount",
 }
 # These would take a request past the sandbox's endpoint or its dummy credentials.
 OVERRIDES = (
@@ -98,6 +102,19 @@ def exec_argv(instance_id: str, command: list[str], terminal: bool) -> list[str]
     if name not in run(*containers.PODMAN, "ps", "--format={{.Names}}").split():
         raise DaskopsError(f"The sandbox has no running instance {instance_id}.")
     return [*containers.PODMAN, "exec", "-it" if terminal else "-i", name, *command]
+
+
+def fault(kind: str, access_key: str, **settings: object) -> None:
+    """Have the daemon make something go wrong, in the account of that key."""
+    request = urllib.request.Request(
+        endpoint() + FAULT_PATH,
+        json.dumps({"kind": kind.replace("-", "_"), "settings": settings}).encode(),
+        {"Content-Type": "application/json", "Authorization": f"Credential={access_key}/"},
+    )
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+    except urllib.error.HTTPError as error:
+        raise InputError(error.read().decode()) from None
 
 
 def announce(port: int) -> None:

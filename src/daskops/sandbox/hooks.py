@@ -6,16 +6,21 @@ from functools import partialmethod
 from ipaddress import IPv4Network
 from typing import Any
 
-from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.exceptions import EC2ClientError, InvalidInstanceIdError
 from moto.ec2.models import EC2Backend, elastic_network_interfaces
 from moto.ec2.models.instances import Instance, InstanceState, Reservation
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.instances import InstanceResponse
 
-from daskops.sandbox import network
-from daskops.sandbox.machine import Machine
+from daskops.sandbox import faults, network
+from daskops.sandbox.machine import Machine, machines
 
-machines: dict[str, Machine] = {}
+FROM_STATES = {
+    "start": ["stopped", "pending", "running"],
+    "stop": ["running", "stopping", "stopped"],
+    "reboot": ["running"],
+}
+
 launches: dict[tuple[str, str], Reservation] = {}
 
 
@@ -55,21 +60,47 @@ def launch_request(self: InstanceResponse, original: Any) -> Any:
 
 
 @replaces(EC2Backend, "run_instances")
-def launch(self: EC2Backend, original: Any, image_id: str, *args: Any, **options: Any) -> Any:
+def launch(
+    self: EC2Backend, original: Any, image_id: str, count: int, *args: Any, **options: Any
+) -> Any:
     token = (self.region_name, options.get("client_token", ""))
     if token in launches:
         return launches[token]
     self.describe_images(ami_ids=[image_id])
-    _place(self, options)
+    zone = _place(self, options)
     key_name = options.get("key_name")
     keys = self.describe_key_pairs([key_name]) if key_name else []
-    reservation = original(self, image_id, *args, **options)
+    trouble = faults.by_account[self.account_id]
+    market = options.get("instance_market_options") or "on-demand"
+    running = [each for each in self.all_instances() if each.state in ("pending", "running")]
+    count = trouble.grant(count, options["instance_type"], zone, market, running)
+    reservation = original(self, image_id, count, *args, **options)
     if token[1] not in ("", "ABCDE"):  # what moto fills in for a missing token
         launches[token] = reservation
     for instance in reservation.instances:
         machines[instance.id] = Machine(instance)
+        instance.instance_lifecycle = instance.lifecycle  # the name that replies are made from
+        trouble.befall(machines[instance.id])
         machines[instance.id].launch([_public_key(key) for key in keys])
     return reservation
+
+
+@replaces(EC2Backend, "describe_instances")
+def listing(self: EC2Backend, original: Any, filters: Any = None) -> list[Reservation]:
+    hides = faults.by_account[self.account_id].hides
+    found = original(self, filters)
+    return [each for each in found if not any(hides(i.id) for i in each.instances)]
+
+
+@replaces(EC2Backend, "get_reservations_by_instance_ids")
+def by_id(self: EC2Backend, original: Any, instance_ids: list[str], **options: Any) -> Any:
+    _require_known(self, instance_ids)
+    return original(self, instance_ids, **options)
+
+
+def _require_known(backend: EC2Backend, instance_ids: list[str]) -> None:
+    for instance_id in filter(faults.by_account[backend.account_id].hides, instance_ids):
+        raise InvalidInstanceIdError(instance_id)
 
 
 def _public_key(key: Any) -> str:
@@ -78,23 +109,34 @@ def _public_key(key: Any) -> str:
     return f"{kind} {body} {key.key_name}"
 
 
-def _place(backend: EC2Backend, options: dict[str, Any]) -> None:
-    """Put the launch in a subnet of the sandbox's range; with none, moto invents an address."""
+def _place(backend: EC2Backend, options: dict[str, Any]) -> str:
+    """Put the launch in a subnet of the sandbox's range, and return its zone.
+
+    With no subnet, moto invents an address.
+    """
     nics = options.get("nics") or []
     subnet_id = options.get("subnet_id") or next((n.get("SubnetId") for n in nics), None)
     if not subnet_id:
         zone = options.get("placement") or f"{backend.region_name}a"
         subnet_id = options["subnet_id"] = backend.get_default_subnets()[zone].id
-    if not IPv4Network(backend.get_subnet(subnet_id).cidr_block).subnet_of(network.PRIVATE):
+    subnet = backend.get_subnet(subnet_id)
+    if not IPv4Network(subnet.cidr_block).subnet_of(network.PRIVATE):
         message = f"The sandbox launches only into subnets within {network.PRIVATE}"
         raise EC2ClientError("InvalidParameterValue", message)
+    return str(subnet.availability_zone)
 
 
 def _forward(action: Callable[[Machine], None]) -> Callable[..., Any]:
     def method(
         self: EC2Backend, original: Any, instance_ids: list[str]
     ) -> list[tuple[Instance, InstanceState]]:
+        _require_known(self, instance_ids)
         before = [(each, each.instance_state) for each in map(self.get_instance, instance_ids)]
+        if action is Machine.stop and any(each.lifecycle for each, _ in before):
+            raise EC2ClientError("UnsupportedOperation", "A one-time spot instance cannot stop.")
+        for each, _ in before:
+            if each.state not in FROM_STATES.get(action.__name__, [each.state]):
+                raise EC2ClientError("IncorrectInstanceState", f"{each.id} is {each.state}.")
         for instance_id in instance_ids:
             action(machines[instance_id])
         return before

@@ -14,7 +14,7 @@ DEBIAN_ACCOUNT = "136693071363"
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
 PACKAGES = (
     "systemd,systemd-sysv,dbus,openssh-server,cloud-init,sudo,python3,ca-certificates,"
-    "cron,iproute2,procps,less"
+    "cron,iproute2,procps,less,e2fsprogs"
 )
 
 # Left to search for a data source, cloud-init would call EC2's metadata address.

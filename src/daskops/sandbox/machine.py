@@ -1,13 +1,18 @@
 """An instance's life: moto's record of it, kept in step with its container."""
 
 import base64
+import json
 import logging
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
+from moto.ec2.models.instance_types import INSTANCE_TYPES
 from moto.ec2.models.instances import Instance, InstanceState, StateReason
 
+from daskops.sandbox import disks, network
 from daskops.sandbox.containers import Container
 
 log = logging.getLogger(__name__)
@@ -33,12 +38,16 @@ class Machine:
         self.container = Container(instance.id, str(instance.private_ip))
         self._queue = ThreadPoolExecutor(max_workers=1)
         self._boots = 0
+        self._reason: StateReason | None = None  # for the next stop, unless the API asked for it
+        self.silence = 0.0  # how long sshd stays out of reach after the first boot
 
     def launch(self, public_keys: list[str]) -> None:
         user_data = base64.b64decode(str(self.instance.user_data or ""))
         self._enter("pending")
-        self._later(lambda: self.container.create(self.instance.image_id, public_keys, user_data))
-        self._later(self._boot)
+        disk = "InstanceStorageInfo" in INSTANCE_TYPES.get(self.instance.instance_type, {})
+        image_id = self.instance.image_id
+        self._later(lambda: self.container.create(image_id, public_keys, user_data, disk))
+        self._later(self._first_boot)
 
     def start(self) -> None:
         if self.instance.state == "stopped":
@@ -61,6 +70,20 @@ class Machine:
             self._enter("shutting-down")
             self._later(self._remove)
 
+    def reclaim(self, seconds: float) -> None:
+        """Post a spot instance's notice, and take the instance when it runs out."""
+        when = datetime.now(UTC) + timedelta(seconds=seconds)
+        notice = {"action": "terminate", "time": f"{when:%Y-%m-%dT%H:%M:%SZ}"}
+        assert self.container.metadata_service
+        self.container.metadata_service.answers["spot/instance-action"] = json.dumps(notice)
+
+        def take() -> None:
+            with MOTO_LOCK:
+                self._reason = _reason("Server.SpotInstanceTermination", "Spot capacity reclaimed")
+                self.terminate()
+
+        _after(seconds, take)
+
     def capture(self, ami_id: str, then: Callable[[bool], None]) -> None:
         """Image the disk, and report whether that worked."""
         job = self._queue.submit(self.container.capture, ami_id)
@@ -77,9 +100,17 @@ class Machine:
                 work()
             except Exception as error:
                 log.exception("%s failed", self.instance.id)
-                self._remove(StateReason(f"Server.InternalError: {error}", "Server.InternalError"))
+                self._reason = _reason("Server.InternalError", str(error))
+                self._remove()
 
         self._queue.submit(attempt)
+
+    def _first_boot(self) -> None:
+        if self.silence:
+            network.block_ssh(self.instance.id)
+        self._boot()
+        if 0 < self.silence < math.inf:
+            _after(self.silence, lambda: network.unblock_ssh(self.instance.id))
 
     def _boot(self) -> None:
         nic = self.instance.nics[0]
@@ -104,21 +135,42 @@ class Machine:
                 return
             if wants_reboot:
                 self.reboot()
-            elif self.instance.instance_initiated_shutdown_behavior == "terminate":
+                return
+            self._reason = _reason("Client.InstanceInitiatedShutdown", "Powered off from inside")
+            if self.instance.instance_initiated_shutdown_behavior == "terminate":
                 self.terminate()
             else:
                 self.stop()
 
     def _halt(self) -> None:
         self.container.stop()
+        disks.wipe(self.instance.id)
         with MOTO_LOCK:
             if self.instance.state == "stopping":
                 self.instance.stop()
+                self._give_reason()
 
-    def _remove(self, reason: StateReason | None = None) -> None:
+    def _remove(self) -> None:
         self.container.unplug()
         with MOTO_LOCK:
             if self.instance.state != "terminated":
                 self.instance.terminate()
-                self.instance.state_reason = reason or self.instance.state_reason
+                self._give_reason()
         self.container.remove()
+
+    def _give_reason(self) -> None:
+        self.instance.state_reason = self._reason or self.instance.state_reason
+        self._reason = None
+
+
+def _reason(code: str, text: str) -> StateReason:
+    return StateReason(f"{code}: {text}", code)
+
+
+def _after(seconds: float, action: Callable[[], None]) -> None:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
+
+
+machines: dict[str, Machine] = {}

@@ -17,6 +17,7 @@ RANGE = IPv4Network("198.18.0.0/15")  # set aside for test networks by RFC 2544
 PRIVATE, PUBLIC = RANGE.subnets()
 GATEWAY = PRIVATE[1]
 LINK_LOCAL = IPv4Network("169.254.0.0/16")  # holds EC2's metadata address
+METADATA = "169.254.169.254"
 
 BRIDGE = "daskops0"
 TABLE = "inet daskops"
@@ -112,6 +113,7 @@ def attach(instance_id: str, private: str) -> None:
     )
     _ip(
         "link set lo up",
+        f"addr add {METADATA}/32 dev lo scope host",
         f"addr add {private}/{PRIVATE.prefixlen} dev eth0",
         "link set eth0 up",
         f"route add unreachable {LINK_LOCAL}",
@@ -123,12 +125,13 @@ def attach(instance_id: str, private: str) -> None:
 def publish(instance_id: str, private: str, public: str) -> None:
     """Give a node a public address. As on EC2, the node itself never sees it."""
     rules = f"""
-        flush ruleset
+        table ip public
+        delete table ip public
         table ip public {{ chain nat {{
           type nat hook prerouting priority dstnat; ip daddr {public} dnat to {private};
         }}; }}
     """
-    run("ip", "netns", "exec", namespace(instance_id).name, "nft", "-f", "-", stdin=rules)
+    _rules(instance_id, rules)
     _ip(f"route replace {public}/32 via {private}")
 
 
@@ -136,10 +139,26 @@ def withdraw(public: str) -> None:
     run("ip", "route", "delete", f"{public}/32", check=False)
 
 
+def block_ssh(instance_id: str, silent: bool = False) -> None:
+    """Refuse connections to a node's sshd, or with `silent` let them time out."""
+    verdict = "drop" if silent else "reject with tcp reset"
+    chain = f"type filter hook input priority filter; tcp dport 22 {verdict};"
+    _rules(instance_id, f"table ip fault {{ chain ssh {{ {chain} }}; }}")
+
+
+def unblock_ssh(instance_id: str) -> None:
+    _rules(instance_id, "delete table ip fault", check=False)
+
+
 def detach(instance_id: str) -> None:
     if namespace(instance_id).exists():
         run("ip", "link", "delete", _link(instance_id), check=False)
         run("ip", "netns", "delete", namespace(instance_id).name)
+
+
+def _rules(instance_id: str, rules: str, check: bool = True) -> None:
+    inside = ("ip", "netns", "exec", namespace(instance_id).name)
+    run(*inside, "nft", "-f", "-", stdin=rules, check=check)
 
 
 def _link(instance_id: str) -> str:

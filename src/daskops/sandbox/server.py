@@ -4,8 +4,6 @@ import importlib
 import json
 import logging
 import os
-from collections.abc import Iterable
-from typing import Any
 
 from werkzeug.serving import make_server
 
@@ -23,18 +21,7 @@ def main() -> None:
     listing.write_text(json.dumps([image.describe() for image in images.STOCK.values()]))
     os.environ["MOTO_AMIS_PATH"] = str(listing)
     importlib.import_module("daskops.sandbox.hooks")
-    from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-
-    from daskops.sandbox.machine import MOTO_LOCK
-
-    moto = DomainDispatcherApplication(create_backend_app)
-
-    def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        if environ["PATH_INFO"] == control.ADDRESS_PATH:
-            start_response("200 OK", [("Content-Type", "text/plain")])
-            return [f"{network.GATEWAY}\n".encode()]
-        with MOTO_LOCK:
-            return list(moto(environ, start_response))
+    from daskops.sandbox.endpoint import application
 
     server = make_server("127.0.0.1", 0, application, threaded=True)
     control.announce(server.port)

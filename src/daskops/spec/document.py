@@ -44,14 +44,17 @@ def read_limited(path: Path) -> bytes:
     return content
 
 
-def read(path: Path, typed: tuple[str, ...] = ()) -> Document:
-    """Load a mapping. Only under the top-level keys in `typed` does YAML guess at types."""
+def read(path: Path, typed: tuple[str, ...] = (), literal: tuple[str, ...] = ()) -> Document:
+    """Load a mapping. Only under the top-level keys in `typed` does YAML guess at types.
+
+    Under those in `literal`, even `null` is text.
+    """
     content = read_limited(path)
     document = Document(path)
     try:
         _check_depth(path, content)
         root = yaml.compose(content, yaml.CSafeLoader)
-        data = None if root is None else _Builder(document, typed).build(root, ())
+        data = None if root is None else _Builder(document, typed, literal).build(root, ())
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line = f", line {mark.line + 1}" if mark else ""
@@ -79,9 +82,11 @@ def _check_depth(path: Path, content: bytes) -> None:
 
 
 class _Builder:
-    def __init__(self, document: Document, typed: tuple[str, ...]) -> None:
+    def __init__(
+        self, document: Document, typed: tuple[str, ...], literal: tuple[str, ...]
+    ) -> None:
         self.document = document
-        self.typed = typed
+        self.typed, self.literal = typed, literal
         self.size = 0
 
     def build(self, node: yaml.Node, key: KeyPath) -> Any:
@@ -97,7 +102,8 @@ class _Builder:
         kind = node.tag.rpartition(":")[2]
         if key and key[0] in self.typed and kind in ("int", "float", "bool"):
             return yaml.safe_load(node.value)
-        return None if kind == "null" else node.value
+        spelt_out = key and key[0] in self.literal and node.value
+        return None if kind == "null" and not spelt_out else node.value
 
     def _child(self, label: yaml.Node, node: yaml.Node, key: KeyPath) -> Any:
         self.document.lines[key] = label.start_mark.line + 1

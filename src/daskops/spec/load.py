@@ -1,6 +1,5 @@
 """From cluster.yaml and flags to a checked Spec."""
 
-import difflib
 import os
 import re
 import typing
@@ -11,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from daskops.model.errors import InputError
+from daskops.model.errors import InputError, did_you_mean
 from daskops.model.node import DEFAULT_GROUP, Node
 from daskops.spec import document, layers
 from daskops.spec.document import Document, KeyPath
@@ -19,7 +18,7 @@ from daskops.spec.layers import Raw
 from daskops.spec.schema import CLIENT, Spec
 
 DEFAULT_FILE = Path("cluster.yaml")
-PLANNED_KEYS = ("idle_timeout", "max_lifetime", "roles", "s3", "spot")
+PLANNED_KEYS = ("roles", "s3")
 TEXT_TABLES = ("tags", "env")
 
 
@@ -59,6 +58,7 @@ class Request:
 
     def _describe(self, error: Any) -> str:
         key = tuple(part for part in error["loc"] if part != "[key]")
+        key = key[:-1] if key[-2:] == ("type", 0) else key  # one type is read as a list of one
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "extra_forbidden":
             message = _unknown_key(key)
@@ -77,7 +77,7 @@ def request(path: Path | None, flags: Raw, *, must_exist: bool = True) -> Reques
     chosen = path or DEFAULT_FILE
     if not chosen.exists() and not (path and must_exist):
         return Request(chosen, None, flags)
-    file = document.read(chosen, typed=("dask",))
+    file = document.read(chosen, typed=("dask",), literal=("idle_timeout",))
     file.data = _normalise(file.data, chosen.absolute().parent)
     return Request(chosen, file, flags)
 
@@ -163,12 +163,13 @@ def _unknown_key(key: KeyPath) -> str:
     name = str(key[-1])
     if name in PLANNED_KEYS:
         return "this release of daskops does not support this key"
+    if key == ("head", "spot"):
+        return "the head is always on demand: a spot instance cannot stop, and would lose its disk"
     section: Any = Spec
     for part in key[:-1]:
         if part in section.model_fields:
             section = _section_in(section.model_fields[part].annotation) or section
-    nearest = difflib.get_close_matches(name.lower(), section.model_fields, n=1, cutoff=0)
-    return f"unknown key. Did you mean {nearest[0]}?"
+    return f"unknown key. {did_you_mean(name, section.model_fields)}"
 
 
 def _section_in(annotation: Any) -> type[BaseModel] | None:

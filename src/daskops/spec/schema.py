@@ -4,9 +4,19 @@ import re
 from ipaddress import IPv4Network
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    model_validator,
+)
 
 from daskops.model.node import DEFAULT_GROUP
+from daskops.spec import durations
 
 CLIENT = "client"  # the `environment` that mirrors the client
 MAX_WORKERS = 2000
@@ -48,6 +58,19 @@ Region = Annotated[str, _text(r"[a-z]+(-[a-z]+)+-\d+", "a region, such as us-eas
 InstanceType = Annotated[
     str, _text(r"[a-z0-9-]+\.[a-z0-9-]+", "an instance type, such as m7i.large")
 ]
+InstanceTypes = Annotated[
+    list[InstanceType],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field(min_length=1, max_length=20),
+    PlainSerializer(", ".join),
+]
+Duration = Annotated[
+    int | None,
+    BeforeValidator(durations.parse),
+    PlainSerializer(lambda seconds: durations.spoken(seconds) if seconds else "never"),
+]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Resource = Annotated[str, _text(r"[\w.-]+", "letters, digits, `-`, `_` or `.`")]
 Address = Annotated[str, _text(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]*", "a host name or an address")]
 User = Annotated[str, _text(r"[A-Za-z0-9_][A-Za-z0-9_.@-]*", "a user name")]
 Variable = Annotated[str, _text(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name")]
@@ -68,16 +91,26 @@ class Section(BaseModel):
 
 
 class Head(Section):
-    type: InstanceType = "m7i.large"
+    type: InstanceTypes = ["m7i.large"]
     jupyter: bool = True
 
 
 class Group(Section):
     count: int = Field(2, ge=0, le=MAX_WORKERS)
-    type: InstanceType = "m7i.xlarge"
+    type: InstanceTypes = ["m7i.xlarge"]
+    spot: bool = False
+    max_price: Amount | None = None
+    on_demand_fallback: bool = False
     nprocs: int = Field(1, ge=1, le=1024)
     nthreads: int | None = Field(None, ge=1)
     options: dict[Annotated[str, AfterValidator(_option)], str] = {}
+    resources: dict[Resource, Amount] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.resources and "resources" in self.options:
+            raise ValueError("give resources here or under options, not both")
+        return self
 
 
 class Volume(Section):
@@ -141,6 +174,8 @@ class Spec(Section):
     instance_profile: str | None = None
     env: dict[Variable, VariableValue] = {}
     dask: dict[str, JsonValue] = {}
+    idle_timeout: Duration = 3600
+    max_lifetime: Duration = None
     prefix: Prefix | None = None
     instances: list[Machine] | None = Field(None, min_length=1, max_length=MAX_WORKERS)
 

@@ -14,6 +14,9 @@ from daskops.ssh import probe
 from daskops.ssh.login import CONNECT_SECONDS, Login
 
 PROBE_SECONDS = CONNECT_SECONDS + 22
+# A node's watchdog reads these words in command lines. The first keeps the cluster running. The
+# second marks work that is daskops's own, and no sign of a user.
+HOLD, LOOK = "daskops-hold", "daskops-look"
 
 
 class SshError(DaskopsError):
@@ -30,13 +33,13 @@ class Connection:
 
     host: Host
 
-    def __init__(self, login: Login, forwards: Sequence[str] = ()) -> None:
+    def __init__(self, login: Login, forwards: Sequence[str] = (), hold: bool = False) -> None:
         self.login = login
         options = [f"-L{forward}" for forward in forwards]
         options += ["-oExitOnForwardFailure=yes"] if forwards else ["-oClearAllForwardings=yes"]
         options += ["-oControlMaster=yes"] if login.control_path else []
         self._process = subprocess.Popen(
-            login.argv(["sh"], "-T", *options),
+            login.argv(["sh", "-s", HOLD if hold else LOOK], "-T", *options),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

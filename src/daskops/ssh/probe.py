@@ -1,5 +1,6 @@
 """The first thing run on a node: it reads what kind of machine this is, and changes nothing."""
 
+import json
 import shlex
 from typing import Any
 
@@ -53,6 +54,10 @@ fact become "$become"
 fact prefix "$base"
 fact node_dir "$node"
 fact cluster "$($elevated cat "$node/cluster" </dev/null 2>/dev/null)"
+fact revision "$($elevated cat "$node/record/revision" </dev/null 2>/dev/null)"
+fact boot_id "$(cat /proc/sys/kernel/random/boot_id) $(cut -d' ' -f22 /proc/1/stat 2>/dev/null)"
+state=/run/daskops-watchdog/state.json
+if [ -n "$(find $state -mmin -1 2>/dev/null)" ]; then fact watchdog "$(cat $state)"; fi
 fact prefix_holds "$($elevated ls -A "$base" </dev/null 2>/dev/null | tr '\\n' /)"
 
 if [ -n "$become" ] && [ -d /run/systemd/system ]; then fact boot systemd
@@ -98,4 +103,7 @@ def parse(node: Node, output: str) -> Host:
         node_dir=facts["node_dir"],
         cluster_name=cluster_name,
         cluster_id=cluster_id,
+        revision=int(facts["revision"]) if facts["revision"].isdecimal() else 0,
+        boot_id=facts["boot_id"],
+        watchdog=json.loads(facts.get("watchdog") or "{}"),
     )

@@ -33,6 +33,7 @@ MACHINES = "machines.json"
 CA, CERTIFICATE, TLS_KEY = "ca.pem", "cert.pem", "key.pem"
 TOKEN = "jupyter-token"
 SSH_KEY = "ssh-key"
+REVISION = "revision"  # on the head only
 # What the head also holds, so that a machine without this folder can take the cluster over.
 RECORD = (ID, APPLIED, VARIABLES, CA, CERTIFICATE, TLS_KEY, TOKEN)
 

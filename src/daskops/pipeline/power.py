@@ -1,0 +1,119 @@
+"""`stop` and `start`."""
+
+from datetime import UTC, datetime
+
+from daskops.model.errors import DaskopsError, Declined
+from daskops.model.node import Node
+from daskops.model.observer import Observer
+from daskops.model.report import Cause, Report, Row, Status, count
+from daskops.pipeline import operation, record, restarts, services, shutdown
+from daskops.pipeline.cluster import Cluster, opened
+from daskops.pipeline.locking import Locking
+from daskops.pipeline.operation import Call
+from daskops.pipeline.plan import plan
+from daskops.pipeline.reach import BOOT_SECONDS, Reach
+from daskops.spec.load import Request
+
+NOT_OURS = "It never switches those on or off."
+REACH_SECONDS, GRACE_SECONDS = 10, 2
+
+
+def stop(request: Request, observer: Observer) -> Report:
+    """Like `destroy`, this needs only AWS credentials."""
+    with opened(request, observer, exclusive=True) as cluster:
+        fleet = cluster.require_fleet(NOT_OURS)
+        fleet.replay()
+        nodes = cluster.nodes
+        spot = [node for node in nodes if node.spot]
+        _confirm_stop(cluster, spot)
+        running = [node for node in nodes if not (node.spot or node.state == "stopped")]
+        for node in [*running, *spot]:
+            observer.step(node.name, "terminating" if node.spot else "stopping")
+        refused = fleet.switch("terminate", spot) | fleet.switch("stop", running)
+        report = Report(cluster.name, [])
+        for node in nodes:
+            now = node if node.spot or node.id in refused else fleet.settled(node, "stopped")
+            row = Row.of(now)
+            row.status = Status.STOPPED if now.alive and not node.spot else Status.REMOVED
+            if node.id in refused or (row.status is Status.STOPPED and now.state != "stopped"):
+                row.fail(Cause("ec2", refused.get(node.id, f"the instance is still {now.state}")))
+            report.rows.append(row)
+        cluster.track()
+        if failed := sum(row.error is not None for row in report.rows):
+            report.problem = f"{failed} of {count(len(nodes), 'node')} not stopped"
+        return report
+
+
+def _confirm_stop(cluster: Cluster, spot: list[Node]) -> None:
+    lines = []
+    if spot:
+        lines.append("Spot instances cannot stop, so this terminates these, with their disks:")
+        lines += [f"  {node.name}  {node.id}  {node.instance_type}" for node in spot]
+    if lost := _at_work(cluster):
+        lines.append(f"Stopping loses {lost}.")
+    if lines:
+        cluster.observer.confirm("\n".join([*lines, f"Stop {cluster.name}?"]))
+
+
+def _at_work(cluster: Cluster) -> str:
+    if cluster.head is None or cluster.head.state != "running":
+        return ""
+    try:
+        cluster.check_keys()
+        cluster.admit_caller()
+        with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
+            head = reach.to(cluster.head)
+            jobs = [each for each in head.host.watchdog.get("busy", []) if "using CPU" in each]
+            lost = services.losses(head) if head.host.cluster_id else ""
+            return ", ".join(filter(None, [lost, *(f"a job ({each})" for each in jobs)]))
+    except DaskopsError:  # which must not keep a user from ending the bill
+        cluster.observer.say("The head cannot be asked what is running.")
+        return ""
+
+
+def start(call: Call) -> Report:
+    """Services come back by themselves, so only a node that has missed a change is provisioned."""
+    with operation.begin(call) as op:
+        cluster = op.cluster
+        cluster.require_fleet(NOT_OURS)
+        if cluster.head is None:
+            raise DaskopsError(f"{cluster.name} has no head. `daskops repair` makes a new one.")
+        off = {node.id for node in cluster.nodes if node.off}
+        # A killed `start` leaves nodes that are running, and still booting.
+        op.reach.booting |= {node.id for node in cluster.nodes if _just_started(node)}
+        if cluster.applied is None:
+            op.start([node for node in [cluster.head] if node.off])
+            op.head()
+        record.require(cluster)
+        agreed = _confirm_launches(cluster)
+        op.start([node for node in cluster.nodes if node.off])
+        op.reach.start(cluster.nodes)
+        planned = plan(cluster.spec, cluster.nodes).launches
+        if (head := op.head()) is None:
+            return op.provisioning.head_failure() or op.provisioning.report()
+        if plan(cluster.spec, cluster.nodes).launches != planned:  # the head knew better
+            agreed = _confirm_launches(cluster)
+        locking = Locking(cluster, call.client, keep=True)
+        due = restarts.unprovisioned(cluster, locking, head)
+        due += [node for node in restarts.behind(cluster, locking, head) if node.id in off]
+        launches = plan(cluster.spec, cluster.nodes).launches if agreed else ()
+        due += op.launch(op.prepare(launches, locking))
+        report = op.provisioning.run(locking, due, visit=cluster.nodes)
+        shutdown.announce(cluster, report)
+        return report
+
+
+def _just_started(node: Node) -> bool:
+    since = datetime.now(UTC) - (node.launched or datetime.min.replace(tzinfo=UTC))
+    return not node.off and since.total_seconds() < BOOT_SECONDS
+
+
+def _confirm_launches(cluster: Cluster) -> bool:
+    lines = [f"  {each}" for each in plan(cluster.spec, cluster.nodes).launches]
+    try:
+        if lines:
+            heading = "These have no instance, as spot nodes do not outlast a stop:"
+            cluster.observer.confirm("\n".join([heading, *lines, "Launch them again?"]))
+    except Declined:
+        return False
+    return True
