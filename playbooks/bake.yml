@@ -13,6 +13,14 @@
       become_user: root
       when: daskops_become
 
+    - name: Install NVIDIA's driver
+      ansible.builtin.include_role:
+        name: gpu_driver
+        apply:
+          become: true
+          become_user: root
+      when: daskops_gpu_image
+
     - name: Install supervisor
       ansible.builtin.import_role:
         name: supervisor

@@ -13,6 +13,9 @@
     - role: watchdog
       become_user: root
       when: daskops_instance_id != ''
+    - role: gpu_driver
+      become_user: root
+      when: daskops_gpus > 0
     - supervisor
     - conda
     - dask_scheduler

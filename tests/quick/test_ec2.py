@@ -1,83 +1,19 @@
-"""The EC2 side against plain moto, with AWS's awkward answers put in by hand. Nothing boots."""
+"""Images, launches, the firewall and teardown, against plain moto."""
 
 import base64
 import copy
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from botocore.exceptions import ClientError
-from moto import mock_aws
-from moto.ec2.models import ec2_backends
-from moto.ec2.models.amis import Ami
+import yaml
+from support.mocked import cluster_of, launch, names, refuse
 
 from daskops import InputError
-from daskops.ec2 import access, account, discovery, images, placement, teardown
+from daskops.ec2 import access, account, discovery, hardware, images, teardown
 from daskops.model.observer import Observer
-from daskops.pipeline import record, reporting
+from daskops.pipeline import reporting
 from daskops.pipeline.cluster import opened
-from daskops.pipeline.launching import Launcher
-from daskops.pipeline.plan import plan
 from daskops.spec.load import Request
-
-DEBIAN, CANONICAL, AMAZON, STRANGER = "136693071363", "099720109477", "137112412989", "1" * 12
-UBUNTU = "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{}-server-20261201"
-IMAGES = {
-    "ami-01": (DEBIAN, "debian-13-amd64-20261001-1", "x86_64", 10),
-    "ami-02": (DEBIAN, "debian-13-amd64-20261101-1", "x86_64", 11),
-    "ami-03": (STRANGER, "debian-13-amd64-20261201-1", "x86_64", 12),
-    "ami-04": (DEBIAN, "debian-13-arm64-20261101-1", "arm64", 11),
-    "ami-05": (DEBIAN, "debian-12-amd64-20261101-1", "x86_64", 11),
-    "ami-06": (CANONICAL, UBUNTU.format("amd64"), "x86_64", 12),
-    "ami-07": (AMAZON, "al2023-ami-2023.9.20261201.0-kernel-6.12-x86_64", "x86_64", 11),
-    "ami-08": (AMAZON, "al2023-ami-minimal-2023.9.20261201.0-kernel-6.12-x86_64", "x86_64", 12),
-}
-
-
-@pytest.fixture
-def aws(monkeypatch):
-    monkeypatch.delenv("AWS_ENDPOINT_URL")  # moto intercepts every call in this process
-    with mock_aws():
-        backend = ec2_backends["123456789012"]["us-east-1"]
-        for image_id, (owner, name, architecture, month) in IMAGES.items():
-            backend.amis[image_id] = Ami(
-                backend,
-                image_id,
-                name=name,
-                owner_id=owner,
-                architecture=architecture,
-                creation_date=datetime(2026, month, 1, tzinfo=UTC),
-            )
-        signed_in = account.connect(None)
-        monkeypatch.setattr(account, "connect", lambda *regions: signed_in)
-        yield signed_in
-
-
-def cluster_of(**spec):
-    spec = {"network": {"allow_from": ["203.0.113.7"]}, "workers": {"default": {}}, **spec}
-    with opened(Request(Path("cluster.yaml"), None, spec), Observer(), applying=True) as cluster:
-        return cluster
-
-
-def launch(**spec):
-    cluster = cluster_of(**spec)
-    cluster.fleet.replay()
-    record.commit(cluster)
-    launches = plan(cluster.spec, cluster.nodes).launches
-    return cluster, Launcher(cluster, cluster.fleet, launches).launch_all() if launches else {}
-
-
-def refuse(aws, operation, code, when=lambda params: True):
-    def hook(params, **_):
-        if when(params):
-            raise ClientError({"Error": {"Code": code, "Message": "no"}}, operation)
-
-    aws.ec2.meta.events.register(f"provide-client-params.ec2.{operation}", hook)
-
-
-def names(cluster):
-    cluster.fleet.refresh()
-    return [node.name for node in cluster.nodes]
 
 
 @pytest.mark.parametrize(
@@ -92,33 +28,30 @@ def names(cluster):
     ],
 )
 def test_an_image_is_its_publishers_newest_for_the_type(aws, name, instance_type, image_id, user):
-    architecture = placement.architectures(aws, [instance_type])[instance_type]
+    architecture = hardware.of(aws, [instance_type])[instance_type].architecture
     found = images.find(aws, name, architecture, aws.caller)
     assert (found.id, found.user) == (image_id, user)
 
 
 @pytest.mark.parametrize(
-    ("image", "user_data", "user"),
+    ("spec", "keys", "user"),
     [
-        ("debian-13", "", "admin"),
-        ("ami-03", '#cloud-config\n{"user": {"name": "ec2-user"}}', "ec2-user"),
+        ({}, ["bootcmd"], "admin"),
+        ({"image": "ami-03"}, ["bootcmd", "user"], "ec2-user"),
+        ({"idle_timeout": "never"}, [], "admin"),
     ],
 )
-def test_user_data_holds_at_most_a_login_name(aws, image, user_data, user):
-    for node in launch(image=image)[0].nodes:
+def test_user_data_holds_at_most_a_timer_and_a_login_name(aws, spec, keys, user):
+    for node in launch(**spec)[0].nodes:
         reply = aws.ec2.describe_instance_attribute(InstanceId=node.id, Attribute="userData")
-        sent = base64.b64decode(reply.get("UserData", {}).get("Value", "")).decode()
-        assert (sent, node.user) == (user_data, user)
+        sent = yaml.safe_load(base64.b64decode(reply.get("UserData", {}).get("Value", ""))) or {}
+        assert (list(sent), node.user) == (keys, user)
+        assert all("--on-active=3600" in command for command in sent.get("bootcmd", []))
 
 
 def test_an_image_of_another_architecture_is_refused(aws):
     with pytest.raises(InputError, match="is for arm64, and the instance type is x86_64"):
         launch(image="ami-04")
-
-
-def test_only_zones_that_offer_the_type_are_used(aws):
-    zones = [subnet.zone for subnet in placement.subnets(aws, ["m7i.large"], None)]
-    assert "us-east-1a" in zones and "us-east-1e" not in zones
 
 
 def test_no_default_vpc_is_refused(aws):
@@ -137,14 +70,6 @@ def test_growing_numbers_on_and_a_rerun_launches_nothing(aws):
         ("node-4", "big"),
     ]
     assert len(names(cluster)) == 5
-
-
-def test_a_full_zone_is_passed_over_and_the_cluster_stays_together(aws):
-    full, second, *_ = placement.subnets(aws, ["m7i.large", "m7i.xlarge"], None)
-    in_full = lambda params: params["NetworkInterfaces"][0]["SubnetId"] == full.id  # noqa: E731
-    refuse(aws, "RunInstances", "InsufficientInstanceCapacity", in_full)
-    cluster, refusals = launch()
-    assert refusals == {} and {each.subnet for each in cluster.fleet.instances} == {second.id}
 
 
 def test_workers_that_aws_refuses_get_rows_with_its_reason(aws):

@@ -47,7 +47,7 @@ def test_text_stays_as_typed():
 
 def test_groups_can_share_settings_through_an_anchor():
     spec = spec_of("workers:\n  a: &big {count: 1, type: r7i.large}\n  b: {<<: *big, count: 2}")
-    assert (spec.workers["b"].count, spec.workers["b"].type) == (2, "r7i.large")
+    assert (spec.workers["b"].count, spec.workers["b"].type) == (2, ["r7i.large"])
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,14 @@ def test_groups_can_share_settings_through_an_anchor():
         ("instances: [{ip: -oProxyCommand=x}]", "a host name or an address"),
         ("instances: [{ip: a}, {ip: a}]", "lists a port 22 twice"),
         ("instances: []", "at least 1 item"),
-        ("idle_timeout: 1h", "does not support this key"),
+        ("idle_timeout: 30", "'30' must be a time with its unit"),
+        ("max_lifetime: 1 month", "must be a time with its unit"),
+        ("idle_timeout: 1s", "between 10 seconds and a year"),
+        ("head: {spot: true}", "always on demand"),
+        ("workers: {a: {type: big}}", "line 1: workers.a.type: 'big' must be an instance type"),
+        ("workers: {a: {type: []}}", "at least 1 item"),
+        ("workers: {a: {max_price: $1}}", "a valid number, not '$1'"),
+        ("workers: {a: {resources: {x: 1}, options: {resources: y=1}}}", "not both"),
         ("packages: {proxy: 'ftp://me:secret@host'}", "'ftp://host' must be"),
         ("name: caf\xe9".encode("latin-1"), "Save it as UTF-8"),
     ],
@@ -92,6 +99,21 @@ def test_a_bad_spec_names_the_cause(content, message):
     with pytest.raises(InputError) as caught:
         spec_of(content)
     assert message in str(caught.value) and "cluster.yaml" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("", 3600),
+        ("90m", 5400),
+        ("1h30m", 5400),
+        ("1.5 Hours", 5400),
+        ("2 days", 172800),
+        *((never, None) for never in ("never", "null", "~", "off", "false", "0")),
+    ],
+)
+def test_idle_timeout_as_people_write_it(text, seconds):
+    assert spec_of(f"idle_timeout: {text}").idle_timeout == seconds
 
 
 def test_a_bad_flag_is_not_blamed_on_the_file():

@@ -1,6 +1,7 @@
 """Cases too large for every run."""
 
 import pytest
+from support import scenarios
 from support.cli import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -29,4 +30,16 @@ def test_compiled_packages_of_a_large_environment_work_on_a_worker(cli):
         print(*distributed.Client().submit(use).result())"""
     assert cli("ssh", "--", "python", "-c", source).out == "2 4326\n"
     assert cli("provision", "--json").changed == {}
+    cli("destroy", "-y")
+
+
+@pytest.mark.filterwarnings("ignore:The client")
+@pytest.mark.timeout(1800)
+def test_fifteen_spot_nodes_join_five_and_one_of_twenty_leaves(cli, cloud, monkeypatch):
+    groups = "workers: {default: {count: 4, nthreads: 2}, cheap: {count: 0, spot: true}}"
+    scenarios.small_cluster(cli, "many", groups)
+    with scenarios.connected(cli, monkeypatch) as client:
+        scenarios.grow_on_a_bad_day(cli, cloud, client, added=15, late=3, seconds=150)
+        deaf = [f"node-{number}" for number in range(1, 19, 2)]
+        scenarios.remove_among_the_deaf(cli, cloud, client, "node-10", deaf)
     cli("destroy", "-y")

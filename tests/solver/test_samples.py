@@ -180,3 +180,33 @@ def test_wheel_files_and_git_projects_are_kept_for_sending(solve, tmp_path):
     sent = [each for each in solve("r.txt", text)[0].packages if not each.url]
     assert {each.name for each in sent} == {"loose", "linked", "versioned"}
     assert all((tmp_path / "uploads" / each.sha256 / each.filename).exists() for each in sent)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "cuda", "bindings"),
+    [
+        (None, None, "13.0", "13"),
+        ("r.txt", "cupy-cuda12x", "13.0", "12"),
+        ("e.yml", "dependencies: [python=3.12, dask]", "12.4", "12"),
+    ],
+)
+def test_the_whole_cluster_follows_dask_cudas_pin(solve, file, text, cuda, bindings):
+    versions = solve(file, text, gpu={"cuda": cuda})[0].versions()
+    assert versions["cuda-bindings"].startswith(f"{bindings}.")
+    pinned = solve("alone.txt", f"dask-cuda=={versions['dask-cuda']}")[0].versions()
+    assert [versions[n] for n in ("dask", "distributed")] == [
+        pinned[n] for n in ("dask", "distributed")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "cuda", "message"),
+    [
+        ("r.txt", "dask==2026.8.0", "13.0", "dask==2026.8.0"),
+        ("e.yml", "dependencies: [dask=2026.8]", "13.0", "asks for dask=2026.8, and dask-cuda"),
+        ("r.txt", "cupy-cuda13x", "12.4", "cupy-cuda13x needs CUDA 13"),
+    ],
+)
+def test_a_pin_that_gpu_workers_cannot_meet_is_refused(solve, file, text, cuda, message):
+    with pytest.raises(InputError, match=message):
+        solve(file, text, gpu={"cuda": cuda})

@@ -1,8 +1,11 @@
 """The sandbox, from outside daskops: through boto3 and podman."""
 
+import contextlib
 import os
 import subprocess
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import boto3
@@ -94,6 +97,31 @@ class Cloud:
         for instance in found:
             assert_in_sandbox(instance["PublicIpAddress"])
         return found
+
+    @contextlib.contextmanager
+    def workers_behind(self, cluster, chain, rule):
+        """Give each worker of a cluster that is being launched a firewall rule."""
+        rules = f"table ip test {{ chain c {{ type filter hook {chain} priority 0; {rule}; }}; }}"
+        done, seen = threading.Event(), set()
+
+        def watch():
+            while not done.wait(0.3):
+                for each in self.instances(cluster):
+                    name = network.namespace(each["InstanceId"]).name
+                    worker = {"Key": "daskops:role", "Value": "worker"} in each["Tags"]
+                    if worker and name not in seen and each["State"]["Name"] == "running":
+                        argv = ["ip", "netns", "exec", name, "nft", "-f", "-"]
+                        subprocess.run(argv, input=rules, text=True, check=True)
+                        seen.add(name)
+
+        with ThreadPoolExecutor(1) as pool:
+            watching = pool.submit(watch)
+            try:
+                yield
+            finally:
+                done.set()
+        watching.result()
+        assert seen
 
     def terminate(self, instance_ids):
         if instance_ids:

@@ -1,6 +1,7 @@
 ---
+__dask_worker_program: "{{ __daskops_dask + (['cuda', 'worker'] if daskops_gpus > 0 else ['worker']) }}"
+
 __dask_worker_command:
-  - worker
   - "{{ __daskops_scheduler }}"
   - --protocol=tls
   - --host={{ daskops_address }}

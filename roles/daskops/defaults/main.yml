@@ -8,6 +8,8 @@ daskops_python: "{{ ansible_python_interpreter | default('/usr/bin/python3') }}"
 daskops_address: "{{ ansible_host }}"
 daskops_head_address: "{{ daskops_address }}"
 daskops_instance_id: ""
+daskops_gpus: 0
+daskops_gpu_image: false
 daskops_scheduler_port: 8786
 daskops_share_port: 8790
 daskops_source: ""

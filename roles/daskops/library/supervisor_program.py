@@ -13,6 +13,7 @@ options:
   name: {type: str, required: true, description: The program's name, and its log's.}
   command: {type: list, elements: str, default: [], description: Its arguments, used as given.}
   copies: {type: list, elements: str, default: [], description: A last argument for each process.}
+  numbered: {type: str, description: A variable that tells each process its number.}
   directory: {type: path, default: /, description: Its working folder.}
   files: {type: dict, default: {}, description: Files of its own, put in programs/NAME.}
   inputs: {type: list, elements: path, default: [], description: Other files that it depends on.}
@@ -77,7 +78,11 @@ class Program:
             folder=self.folder,
             node=self.node,
         )
-        cases = (f"  {p}) set -- {shlex.quote(c)} ;;\n" for p, c in zip(self.processes, copies))
+        export = f"export {params['numbered']}=%d; " if params["numbered"] else ""
+        cases = (
+            f"  {process}) {export and export % number}set -- {shlex.quote(copy)} ;;\n"
+            for number, (process, copy) in enumerate(zip(self.processes, copies))
+        )
         run = RUN.format(
             inputs=shlex.join(map(str, self.inputs)),
             copies=shlex.quote(str(self.node / "run")),
@@ -147,6 +152,7 @@ def main() -> None:
             "name": {"type": "str", "required": True},
             "command": {"type": "list", "elements": "str", "default": []},
             "copies": {"type": "list", "elements": "str", "default": []},
+            "numbered": {"type": "str"},
             "directory": {"type": "path", "default": "/"},
             "files": {"type": "dict", "default": {}, "no_log": True},
             "inputs": {"type": "list", "elements": "path", "default": []},

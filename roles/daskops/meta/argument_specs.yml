@@ -30,6 +30,12 @@ argument_specs:
       daskops_instance_id:
         type: str
         description: On EC2, the only instance on which these services may start.
+      daskops_gpus:
+        type: int
+        description: How many GPUs this node must have. With any, its workers are dask-cuda's.
+      daskops_gpu_image:
+        type: bool
+        description: In a bake, whether the image is for GPU nodes.
       daskops_scheduler_port:
         type: int
         description: The scheduler's port.

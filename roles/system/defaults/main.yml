@@ -4,3 +4,4 @@ system_systemd: true
 system_needrestart: false
 system_inherited_keys: false
 system_cluster_id: ""
+system_commands: []

@@ -18,6 +18,10 @@ argument_specs:
       system_cluster_id:
         type: str
         description: This cluster's id, whose key stays.
+      system_commands:
+        type: list
+        elements: str
+        description: Shell commands to run as root, each once on each machine.
   remove:
     short_description: Remove the boot unit and the service user, and keep the user's own files.
     options: *options

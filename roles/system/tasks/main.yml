@@ -14,3 +14,12 @@
 - name: Withdraw the SSH keys that came with the image
   ansible.builtin.include_tasks: inherited_keys.yml
   when: system_inherited_keys
+
+- name: Run the spec's bootstrap commands
+  ansible.builtin.command:
+    argv: [sh, -c, 'sh -ec "$1" && mkdir -p "${2%/*}" && touch "$2"', sh, "{{ item }}", "{{ __system_done }}"]
+    expand_argument_vars: false
+    creates: "{{ __system_done }}"
+  vars:
+    __system_done: /etc/daskops/bootstrap/{{ daskops_instance_id }}-{{ item | hash('sha256') }}
+  loop: "{{ system_commands }}"

@@ -58,11 +58,12 @@ def processes() -> dict[int, Process]:
 def users_own(every: dict[int, Process], node_dir: str) -> dict[int, Process]:
     """Not the system, SSH, daskops's checks, or its services. Kernels do count."""
     supervisors = {pid for pid, p in every.items() if f"{node_dir}/etc/supervisord" in p.arguments}
-    dask = f"{node_dir}/libexec/dask"
+    services = {pid for pid, each in every.items() if each.parent in supervisors}
+    dask = {pid for pid in services if "jupyter" not in every[pid].arguments}
 
     def ours(pid: int) -> bool:
         while pid in every:
-            if any(word in every[pid].arguments for word in (dask, HOLD, LOOK)):
+            if pid in dask or any(word in every[pid].arguments for word in (HOLD, LOOK)):
                 return True
             pid = every[pid].parent
         return False
@@ -73,7 +74,7 @@ def users_own(every: dict[int, Process], node_dir: str) -> dict[int, Process]:
         if pid != 1
         and each.arguments  # kernel threads have none
         and not (each.system or each.name.startswith("sshd") or ours(pid))
-        and not {pid, each.parent} & supervisors
+        and pid not in supervisors | services
     }
 
 

@@ -7,6 +7,7 @@ The request names each node's workers. The script first waits for the services t
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import json
 import sys
 import time
@@ -32,6 +33,43 @@ def additions() -> list[str]:
         p.stem.rpartition("-")[0] for p in root.glob("conda-meta/*.json") if p.name not in known
     }
     return sorted("==".join(name.rsplit("-", 1)) for name in wheels | conda)
+
+
+def on_device(data: str) -> tuple[int, str, str]:
+    """Pass a number through this worker's GPU. Returns it, the GPU's id, and what went wrong."""
+    device, context, memory = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_uint64()
+    number, identity, size = ctypes.c_uint(), ctypes.create_string_buffer(16), ctypes.c_size_t
+    try:
+        cuda = ctypes.CDLL("libcuda.so.1")
+
+        def call(name: str, *arguments: object) -> None:
+            if code := getattr(cuda, name)(*arguments):
+                text = ctypes.c_char_p()
+                cuda.cuGetErrorString(code, ctypes.byref(text))
+                raise OSError(f"{name}: {(text.value or b'').decode()} (CUDA error {code})")
+
+        call("cuInit", 0)
+        call("cuDeviceGet", ctypes.byref(device), 0)
+        call("cuDeviceGetUuid", identity, device)
+        call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
+        call("cuCtxSetCurrent", context)
+        try:
+            call("cuMemAlloc_v2", ctypes.byref(memory), size(4))
+        except OSError as error:
+            if "(CUDA error 2)" not in str(error):
+                raise
+            return len(data), identity.raw.hex(), ""  # the user's own work has filled it
+        call("cuMemsetD32_v2", memory, len(data), size(1))
+        call("cuMemcpyDtoH_v2", ctypes.byref(number), memory, size(4))
+        call("cuMemFree_v2", memory)
+    except OSError as error:
+        return len(data), "", str(error)
+    wrong = "" if number.value == len(data) else "it gave back another number than it was given"
+    return len(data), identity.raw.hex(), wrong
+
+
+def on_processor(data: str) -> tuple[int, str, str]:
+    return len(data), "", ""
 
 
 def survey(dask_scheduler: Any) -> dict[str, Any]:
@@ -68,6 +106,7 @@ class Check:
         self.client = client
         self.request = request
         self.workers: dict[str, list[str]] = {}  # each node's registered workers, by address
+        self.devices: dict[str, tuple[str, str]] = {}  # by address: the GPU's id, and its fault
 
     async def missing(self) -> list[list[str]]:
         """The required [node, service] pairs that are not up."""
@@ -130,6 +169,16 @@ class Check:
             if guilty
         }
 
+    def gpu_problems(self) -> dict[str, str]:
+        found = {}
+        for node in self.request["gpu"]:
+            seen = [self.devices[a] for a in self.workers.get(node, ()) if a in self.devices]
+            if faults := [fault for _, fault in seen if fault]:
+                found[node] = f"a worker cannot use its GPU: {faults[0]}"
+            elif len(set(seen)) < len(seen):
+                found[node] = "two of its workers use the same GPU. Is CUDA_VISIBLE_DEVICES set?"
+        return found
+
     async def transfer(self, source: str, target: str) -> bool:
         try:
             return await asyncio.wait_for(self._transfer(source, target), self.request["patience"])
@@ -139,8 +188,13 @@ class Check:
     async def _transfer(self, source: str, target: str) -> bool:
         key = f"daskops-health-{uuid.uuid4().hex}"
         data = await self.client.scatter({key: key}, workers=[source], direct=False)
+        gpu = any(target in self.workers.get(node, ()) for node in self.request["gpu"])
         task = self.client.submit(
-            len, data[key], key=f"{key}-task", workers=[target], priority=1_000_000
+            on_device if gpu else on_processor,
+            data[key],
+            key=f"{key}-task",
+            workers=[target],
+            priority=1_000_000,
         )
         result = asyncio.ensure_future(task)
         try:
@@ -148,7 +202,9 @@ class Check:
                 # A worker whose threads are all running the user's tasks is computing.
                 if await self.client.run_on_scheduler(busy_and_holding, target, key):
                     return True
-            return bool(result.result() == len(key))
+            length, device, fault = result.result()
+            self.devices[target] = (device, fault)
+            return bool(length == len(key))
         finally:
             result.cancel()
 
@@ -173,7 +229,7 @@ async def inspect(request: dict[str, Any]) -> dict[str, Any]:
     if not missing:
         settled = asyncio.ensure_future(asyncio.sleep(SETTLE_SECONDS - check.found["age"]))
         answer["frozen"] = frozen = await check.frozen()
-        answer["problems"] = problems = await check.problems(frozen)
+        answer["problems"] = problems = await check.problems(frozen) | check.gpu_problems()
         inspected = {node for node, _ in request["required"]} - problems.keys()
         good = {n: w for n, w in check.workers.items() if w and n in inspected}
         found = await asyncio.gather(*map(check.hand_installed, good.values()))

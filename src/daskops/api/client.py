@@ -12,7 +12,8 @@ from distributed.versions import VersionMismatchWarning
 from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError
 from daskops.model.observer import Observer
-from daskops.pipeline import record, reporting, services, status
+from daskops.pipeline import record, reporting, status, tunnels
+from daskops.pipeline.cluster import Cluster
 from daskops.spec import load
 from daskops.ssh.tunnel import Tunnel
 from daskops.state import store
@@ -39,6 +40,31 @@ class TunnelledClient(distributed.Client):
             self._close_tunnel()
 
 
+def request_for(
+    name: str | None, file: str | PathLike[str] | None, region: str | None
+) -> load.Request:
+    flags = {key: value for key, value in {"name": name, "region": region}.items() if value}
+    request = load.request(Path(file) if file else None, flags)
+    if name and not file and request.file and request.file.data.get("name") != name:
+        return load.Request(request.path, None, flags)  # that file is another cluster's
+    return request
+
+
+def attach(request: load.Request) -> tuple[Cluster, Tunnel, distributed.Security]:
+    """A tunnel to a running cluster's scheduler, and the certificates to use it with."""
+    cluster, head = status.find_node(request, Observer(), None)
+    record.require(cluster)
+    if differences := reporting.mismatch(cluster, Client.this_interpreter()):
+        warnings.warn(differences, VersionMismatchWarning, stacklevel=3)
+    security = distributed.Security(
+        require_encryption=True,
+        tls_ca_file=str(cluster.folder.path(store.CA)),
+        tls_client_cert=str(cluster.folder.path(store.CERTIFICATE)),
+        tls_client_key=str(cluster.folder.path(store.TLS_KEY)),
+    )
+    return cluster, tunnels.to_scheduler(cluster, head), security
+
+
 def connect(
     name: str | None = None,
     *,
@@ -51,22 +77,7 @@ def connect(
     With no arguments, the cluster is that of ./cluster.yaml. Other keywords go to the client.
     Closing the client closes the tunnel, and leaves the cluster running.
     """
-    flags = {key: value for key, value in {"name": name, "region": region}.items() if value}
-    request = load.request(Path(file) if file else None, flags)
-    if name and not file and request.file and request.file.data.get("name") != name:
-        request = load.Request(request.path, None, flags)  # that file is another cluster's
-    cluster, head = status.find_node(request, Observer(), None)
-    record.require(cluster)
-    if differences := reporting.mismatch(cluster, Client.this_interpreter()):
-        warnings.warn(differences, VersionMismatchWarning, stacklevel=2)
-    security = distributed.Security(
-        require_encryption=True,
-        tls_ca_file=str(cluster.folder.path(store.CA)),
-        tls_client_cert=str(cluster.folder.path(store.CERTIFICATE)),
-        tls_client_key=str(cluster.folder.path(store.TLS_KEY)),
-    )
-    targets = [(head.host.address, services.SCHEDULER_PORT), ("127.0.0.1", services.DASHBOARD_PORT)]
-    tunnel = Tunnel(cluster.login(head.login.node), cluster.spec.prefix, targets)
+    cluster, tunnel, security = attach(request_for(name, file, region))
     # Only the head is tunnelled, so data must go through the scheduler.
     options = {"direct_to_workers": False, "security": security, **client_options}
     try:

@@ -138,9 +138,9 @@ def notebook(session: Session, no_browser: bool) -> None:
 def _serve(
     session: Session, cluster: "Cluster", head: "Connection", port: int, path: str, no_browser: bool
 ) -> None:
-    from daskops.ssh.tunnel import Tunnel
+    from daskops.pipeline import tunnels
 
-    tunnel = Tunnel(cluster.login(head.login.node), cluster.spec.prefix, [("127.0.0.1", port)])
+    tunnel = tunnels.to_head(cluster, head, [("127.0.0.1", port)])
     try:
         url = f"http://127.0.0.1:{tunnel.ports[0]}{path}"
         click.echo(url)

@@ -1,5 +1,7 @@
 """The commands that grow, shrink, mend and switch a cluster that exists."""
 
+import threading
+
 import click
 
 from daskops.cli import options
@@ -120,4 +122,35 @@ def start(session: Session, timeout: float) -> int:
     return session.show(power.start(call))
 
 
-COMMANDS = (scale, remove, repair, stop, start)
+@click.command()
+@options.cluster
+@click.option("--min", "minimum", type=click.IntRange(0), default=0, help="The fewest machines.")
+@click.option("--max", "maximum", type=click.IntRange(0), required=True, help="The most machines.")
+@click.option("--group", help="The worker group, if there are several.")
+@options.timeout
+@options.yes
+@click.pass_obj
+def autoscale(
+    session: Session, minimum: int, maximum: int, group: str | None, timeout: float
+) -> None:
+    """Grow and shrink a group with the scheduler's load, until Ctrl-C.
+
+    Example: daskops autoscale --min 0 --max 20 --yes
+    """
+    request = session.finding()
+    from daskops.api.manager import EC2Cluster
+
+    with EC2Cluster(_existing=request, shutdown_on_close=False, timeout=timeout) as cluster:
+        session.confirm(
+            f"This launches and terminates workers of {cluster.name} without asking again, to keep "
+            f"{minimum} to {maximum} of them. Go on?"
+        )
+        cluster.adapt(minimum, maximum, group=group)
+        session.say("Following the scheduler until Ctrl-C.")
+        try:
+            threading.Event().wait()
+        except KeyboardInterrupt:
+            session.say(f"{cluster.name} is still running, and keeps its present size.")
+
+
+COMMANDS = (scale, autoscale, remove, repair, stop, start)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import socket
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -36,17 +37,36 @@ def caller_address() -> str:
         ) from None
 
 
-def ssh_sources(allow_from: Sequence[str], machine_id: str) -> dict[str, list[str]]:
-    """The ranges that may reach SSH, under the description that marks each kind of rule."""
-    own = [] if allow_from else [caller_address()]
+def address_toward(private_address: str) -> str:
+    """This machine's address on its route into a private network, as a /32. Nothing is sent."""
+    try:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.connect((private_address, 22))
+            return f"{probe.getsockname()[0]}/32"
+    except OSError as error:
+        raise InputError(f"This machine has no route to {private_address} ({error}).") from None
+
+
+def ssh_sources(
+    allow_from: Sequence[str], machine_id: str, inside: str | None
+) -> dict[str, list[str]]:
+    """The ranges that may reach SSH, under the description that marks each kind of rule.
+
+    `inside` is an address of the cluster's network, if its nodes have no public ones.
+    """
+    own = [] if allow_from else [address_toward(inside) if inside else caller_address()]
     return {LISTED: list(allow_from), f"daskops machine {machine_id}": own}
+
+
+def key_name(public_key: str, values: Mapping[str, str]) -> str:
+    """Named after the key, so that a name in use always stands for this same key."""
+    digest = hashlib.sha256(public_key.split()[1].encode()).hexdigest()[:8]
+    return f"daskops-{values[tags.CLUSTER]}-{values[tags.ID]}-{digest}"
 
 
 @plain_errors()
 def ensure_key_pair(account: Account, public_key: str, values: Mapping[str, str]) -> str:
-    # Named after the key, so that a name in use always stands for this same key.
-    digest = hashlib.sha256(public_key.split()[1].encode()).hexdigest()[:8]
-    name = f"daskops-{values[tags.CLUSTER]}-{values[tags.ID]}-{digest}"
+    name = key_name(public_key, values)
     with _unless("InvalidKeyPair.Duplicate"):
         account.ec2.import_key_pair(
             KeyName=name,
@@ -56,12 +76,12 @@ def ensure_key_pair(account: Account, public_key: str, values: Mapping[str, str]
     return name
 
 
-def check_own(account: Account, key_name: str | None, group_ids: Sequence[str]) -> None:
+def check_own(account: Account, key_pair: str | None, group_ids: Sequence[str]) -> None:
     """Refuse a key pair or security group that the spec names and the account lacks."""
     try:
         with plain_errors():
-            if key_name:
-                account.ec2.describe_key_pairs(KeyNames=[key_name])
+            if key_pair:
+                account.ec2.describe_key_pairs(KeyNames=[key_pair])
             if group_ids:
                 account.ec2.describe_security_groups(GroupIds=group_ids)
     except AwsError as error:

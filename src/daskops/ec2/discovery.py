@@ -73,7 +73,7 @@ def _node(instance: "InstanceTypeDef") -> Node:
     values = tags.of(instance)
     state = instance["State"]["Name"]
     head = values.get(tags.ROLE) == "head"
-    first = values.get(tags.FIRST, "")
+    first, gpus = values.get(tags.FIRST, ""), values.get(tags.GPUS, "")
     private = instance.get("PrivateIpAddress")
     return Node(
         id=instance["InstanceId"],
@@ -88,6 +88,7 @@ def _node(instance: "InstanceTypeDef") -> Node:
         state_reason=instance.get("StateReason", {}).get("Message", ""),
         instance_type=instance["InstanceType"],
         spot=instance.get("InstanceLifecycle") == "spot",
+        gpus=int(gpus) if gpus.isdecimal() else 0,
         launched=instance["LaunchTime"],
     )
 

@@ -16,8 +16,11 @@ class Stock:
     owner: str  # without it, a search by name would also find strangers' images
     pattern: str
     x86_name: str = "amd64"
+    arm_name: str = "arm64"
+    user: str | None = None  # where its owner's images differ in that
 
 
+DEEP_LEARNING = "deep-learning"
 STOCK = {
     "debian-13": Stock("136693071363", "debian-13-{arch}-2*"),
     "debian-12": Stock("136693071363", "debian-12-{arch}-2*"),
@@ -25,6 +28,13 @@ STOCK = {
         "099720109477", "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-{arch}-server-*"
     ),
     "al2023": Stock("137112412989", "al2023-ami-2023.*-kernel-*-{arch}", "x86_64"),
+    DEEP_LEARNING: Stock(
+        "amazon",
+        "Deep Learning {arch}Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) *",
+        "",
+        "ARM64 ",
+        "ubuntu",
+    ),
 }
 # The login user of each publisher's images.
 USERS = {"136693071363": "admin", "099720109477": "ubuntu", "137112412989": "ec2-user"}
@@ -38,6 +48,7 @@ class Image:
     root_device: str
     root_size: int
     holds: str  # empty unless daskops baked it
+    base: str  # its name, or that of the image that it was baked on
 
 
 @plain_errors()
@@ -61,7 +72,8 @@ def find(account: Account, name: str, architecture: str, owner: str) -> Image:
     disks = {disk["DeviceName"]: disk.get("Ebs", {}) for disk in image["BlockDeviceMappings"]}
     size = disks.get(root, {}).get("VolumeSize", 0)
     holds = tags.of(image).get(tags.HOLDS, "")
-    return Image(image["ImageId"], _login_user(account, image), root, size, holds)
+    user = (STOCK[name].user if name in STOCK else None) or _login_user(account, image)
+    return Image(image["ImageId"], user, root, size, holds, tags.of(image).get(tags.BASE, name))
 
 
 def _login_user(account: Account, image: "ImageTypeDef | None") -> str | None:
@@ -109,7 +121,9 @@ def _baked(account: Account, name: str, architecture: str, owner: str) -> "Image
 
 def _stock(account: Account, name: str, architecture: str) -> "ImageTypeDef":
     stock = STOCK[name]
-    pattern = stock.pattern.format(arch=stock.x86_name if architecture == "x86_64" else "arm64")
+    pattern = stock.pattern.format(
+        arch=stock.x86_name if architecture == "x86_64" else stock.arm_name
+    )
     pages = account.ec2.get_paginator("describe_images").paginate(
         Owners=[stock.owner], Filters=[{"Name": "name", "Values": [pattern]}]
     )

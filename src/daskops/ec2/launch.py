@@ -10,9 +10,10 @@ from typing import Any
 from daskops.ec2 import discovery, tags, user_data
 from daskops.ec2.account import Account, once_visible
 from daskops.ec2.discovery import Instance
-from daskops.ec2.images import Image
+from daskops.ec2.images import DEEP_LEARNING, Image
 from daskops.spec.schema import Spec
 
+GPU_ROOM = 30  # GB beside the Deep Learning image, for an environment with CUDA's libraries
 NO_CAPACITY = (
     "InsufficientInstanceCapacity",
     "InsufficientFreeAddressesInSubnet",
@@ -37,6 +38,7 @@ class Site:
     tags: Mapping[str, str]
     key_name: str
     security_groups: Sequence[str]
+    extra_key: str | None = None  # daskops's own, when the key pair is one that it cannot use
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,14 @@ def parameters(
     user = spec.ssh.user or image.user
     values = {**own_tags, **site.tags, tags.USER: user or user_data.MADE_USER}
     config = user_data.for_builder(builder_seconds) if builder_seconds else user_data.for_node(spec)
+    config |= {"ssh_authorized_keys": [site.extra_key]} if site.extra_key else {}
+    full = (
+        image.base == DEEP_LEARNING
+        and not image.holds
+        and "size" not in spec.volume.model_fields_set
+    )
     disk = {
-        "VolumeSize": max(spec.volume.size, image.root_size),
+        "VolumeSize": max(spec.volume.size, image.root_size + (GPU_ROOM if full else 0)),
         "VolumeType": spec.volume.type,
         "Encrypted": True,
         "DeleteOnTermination": True,
@@ -84,6 +92,7 @@ def parameters(
         "KeyName": site.key_name,
         "NetworkInterfaces": [interface],
         "BlockDeviceMappings": [{"DeviceName": image.root_device, "Ebs": disk}],
+        "Monitoring": {"Enabled": spec.monitoring},
         "MetadataOptions": {"HttpTokens": "required", "HttpEndpoint": "enabled"},
         "InstanceInitiatedShutdownBehavior": "terminate"
         if pool.spot or builder_seconds

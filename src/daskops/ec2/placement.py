@@ -1,16 +1,12 @@
-"""Instance types, and the subnets in which they can run."""
+"""The subnets that a cluster may launch into."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from daskops.ec2.account import Account, plain_errors
-from daskops.model.errors import InputError, did_you_mean
-
-if TYPE_CHECKING:
-    from mypy_boto3_ec2.type_defs import FilterTypeDef
-
-PLATFORMS = {"x86_64": "linux-64", "arm64": "linux-aarch64"}
+from daskops.model.errors import InputError
+from daskops.spec.schema import Network
 
 
 @dataclass(frozen=True)
@@ -18,63 +14,60 @@ class Subnet:
     id: str
     vpc: str
     zone: str
+    cidr: str
     types: frozenset[str]  # those of the cluster's that its zone offers
 
 
 @plain_errors()
-def architectures(account: Account, types: Collection[str]) -> dict[str, str]:
-    pages = account.ec2.get_paginator("describe_instance_types").paginate(
-        Filters=[{"Name": "instance-type", "Values": sorted(types)}]
-    )
-    supported: dict[str, Collection[str]] = {
-        each["InstanceType"]: each["ProcessorInfo"]["SupportedArchitectures"]
-        for page in pages
-        for each in page["InstanceTypes"]
-    }
-    found = {}
-    for name in types:
-        if name not in supported:
-            offered = {each["InstanceType"] for each in _offerings(account, "region", [])}
-            hint = did_you_mean(name, offered)
-            raise InputError(f"There is no instance type {name} in {account.region}. {hint}")
-        if not (usable := PLATFORMS.keys() & supported[name]):
-            raise InputError(f"The instance type {name} does not run Linux on x86-64 or arm64.")
-        found[name] = usable.pop()
-    return found
-
-
-@plain_errors()
 def subnets(
-    account: Account, types: Collection[str], chosen: str | None, in_use: Collection[str] = ()
+    account: Account, types: Collection[str], network: Network, in_use: Collection[str] = ()
 ) -> list[Subnet]:
-    """The chosen subnet, or else the default ones, all in the network of those in use."""
+    """The spec's subnet, those of its VPC, or the default ones, in the VPC of those in use."""
     used = _subnets(account, "subnet-id", sorted(in_use)) if in_use else []
-    by, value = ("subnet-id", chosen) if chosen else ("default-for-az", "true")
     found = [
-        s for s in _subnets(account, by, [value]) if not used or s["VpcId"] == used[0]["VpcId"]
+        each for each in _named(account, network) if not used or each["VpcId"] == used[0]["VpcId"]
     ]
-    if not found and chosen:
+    if not found and (network.subnet or network.vpc):
+        what = f"subnet {network.subnet}" if network.subnet else f"fitting subnet of {network.vpc}"
         place = "the cluster's VPC" if used else account
-        raise InputError(f"There is no subnet {chosen} in {place}.")
+        raise InputError(f"There is no {what} in {place}.")
     if not found and not used:
         raise InputError(
             f"There is no default VPC in {account}. Set `network: {{subnet: ...}}` in "
             "cluster.yaml, or run `aws ec2 create-default-vpc`."
         )
-    wanted: list[FilterTypeDef] = [{"Name": "instance-type", "Values": sorted(types)}]
-    offers = _offerings(account, "availability-zone", wanted)
+    found = found if network.subnet else [*used, *found]
+    if zones := network.zones:
+        there = ", ".join(sorted({each["AvailabilityZone"] for each in found}))
+        if not (found := [each for each in found if each["AvailabilityZone"] in zones]):
+            raise InputError(f"No subnet is in {' or '.join(zones)}. There are some in: {there}")
+    pages = account.ec2.get_paginator("describe_instance_type_offerings").paginate(
+        LocationType="availability-zone",
+        Filters=[{"Name": "instance-type", "Values": sorted(types)}],
+    )
+    offers = [each for page in pages for each in page["InstanceTypeOfferings"]]
     usable = {
         Subnet(
             each["SubnetId"],
             each["VpcId"],
-            each["AvailabilityZone"],
-            frozenset(
-                o["InstanceType"] for o in offers if o["Location"] == each["AvailabilityZone"]
-            ),
+            zone := each["AvailabilityZone"],
+            each["CidrBlock"],
+            frozenset(offer["InstanceType"] for offer in offers if offer["Location"] == zone),
         )
-        for each in (found if chosen else [*used, *found])
+        for each in found
     }
-    return sorted(usable, key=lambda subnet: subnet.zone)
+    return sorted(usable, key=lambda subnet: (subnet.zone, subnet.id))
+
+
+def _named(account: Account, network: Network) -> list[Any]:
+    if network.subnet:
+        found = _subnets(account, "subnet-id", [network.subnet])
+        return [each for each in found if network.vpc in (None, each["VpcId"])]
+    if network.vpc is None:
+        return _subnets(account, "default-for-az", ["true"])
+    # A subnet that hands out public addresses is one that leads to the internet.
+    found = _subnets(account, "vpc-id", [network.vpc])
+    return [s for s in found if s.get("MapPublicIpOnLaunch") == network.public_ip] or found
 
 
 def _subnets(account: Account, by: str, values: list[str]) -> list[Any]:
@@ -82,10 +75,3 @@ def _subnets(account: Account, by: str, values: list[str]) -> list[Any]:
         Filters=[{"Name": by, "Values": values}]
     )
     return [each for page in pages for each in page["Subnets"]]
-
-
-def _offerings(account: Account, location: Any, filters: "list[FilterTypeDef]") -> list[Any]:
-    pages = account.ec2.get_paginator("describe_instance_type_offerings").paginate(
-        LocationType=location, Filters=filters
-    )
-    return [each for page in pages for each in page["InstanceTypeOfferings"]]

@@ -15,6 +15,7 @@ FORMAT = "daskops:format"
 ROLE = "daskops:role"
 GROUP = "daskops:group"
 FIRST = "daskops:first"  # the number of a launch's first node
+GPUS = "daskops:gpus"  # how many of its GPUs daskops uses
 USER = "daskops:user"  # the login user
 IMAGE = "daskops:image"  # a baked image's name
 BASE = "daskops:base"  # the image that it was baked on

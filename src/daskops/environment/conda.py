@@ -52,6 +52,7 @@ PYPI_NAMES = {
 class Target:
     platform: str
     glibc: str
+    cuda: str | None = None  # the newest that the nodes' driver runs
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,13 @@ class _Solver:
         self.platforms = [rattler.Subdir(target.platform), rattler.Subdir("noarch")]
         self.gateway = rattler.Gateway()
         self.locked: list[RepoDataRecord] = []
+        system = {"__unix": "0", "__linux": "5.10", "__glibc": target.glibc, "__cuda": target.cuda}
         self.virtual = [
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
             )
-            for name, version in (("__unix", "0"), ("__linux", "5.10"), ("__glibc", target.glibc))
+            for name, version in system.items()
+            if version
         ]
 
     async def run(

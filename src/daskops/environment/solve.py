@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from daskops.environment import conda, conda_file, pypi, requirements, sources, wheels
+from daskops.environment import conda, conda_file, cuda, pypi, requirements, sources, wheels
 from daskops.environment.client import SHARED, Client
 from daskops.environment.wish import Wish
 from daskops.model.errors import InputError
@@ -33,14 +33,19 @@ class Environment:
         self._setting = spec.environment
         self._glibc = GLIBC_ELSEWHERE if spec.instances else GLIBC_ON_EC2
         self._uploads = uploads
+        self._cuda = spec.gpu.cuda
         self.wish = self._read()
+        if self._cuda and self._setting in (None, CLIENT):
+            self.wish = cuda.loosened(self.wish)
 
     @cached_property
     def digest(self) -> str:
         """Changes when the user asks for something else. Upgrading the client does not count."""
         own_code = [(wheel.parent.name, extras) for wheel, extras in self._local_wheels]
         indexes = self.packages.model_dump(exclude={"proxy"})
-        return (self.wish if self._setting else Wish()).digest(own_code, indexes)
+        return (self.wish if self._setting else Wish()).digest(
+            own_code, indexes, *filter(None, [self._cuda])
+        )
 
     def secret_urls(self) -> list[str]:
         wish, packages = self.wish, self.packages
@@ -49,7 +54,7 @@ class Environment:
 
     def lock(self, platform: str, like: Lock | None) -> tuple[Lock, list[str]]:
         """Solve, keeping the versions of `like` where possible. Also returns notes for the user."""
-        target = conda.Target(platform, self._glibc)
+        target = conda.Target(platform, self._glibc, self._cuda)
         earlier = [*like.packages, *like.head_packages] if like else []
         preferred = self.client.shared | (like.versions() if like else {})
         shared = {name: preferred[name] for name in SHARED if name in preferred}
@@ -117,12 +122,19 @@ class Environment:
         ]
         wanted = [*wish.pypi, *own]
         provided = _not_overridden(base.versions(), wanted)
+        added = []
+        if self._cuda and "dask-cuda" not in provided:
+            added = [cuda.requirement(wish, base.packages, self._cuda)]
+            provided = {name: provided[name] for name in provided.keys() - cuda.PINNED}
         solver = pypi.Solver(target, base.python_version, self.packages, wish.pip_options, provided)
         if wish.exact:
             solver = replace(solver, overrides=wanted)
-        whole = solver.solve([*wanted, *ALWAYS, *ON_THE_HEAD], wish.constraints, preferred)
+        common = [*added, *wanted, *ALWAYS]
+        whole = solver.solve([*common, *ON_THE_HEAD], wish.constraints, preferred)
         chosen = {each.name: each.version for each in whole}
-        needed = {each.name for each in solver.solve([*wanted, *ALWAYS], wish.constraints, chosen)}
+        if added:
+            cuda.check_conda_pins(wish, chosen)
+        needed = {each.name for each in solver.solve(common, wish.constraints, chosen)}
         return [p for p in whole if p.name in needed], [p for p in whole if p.name not in needed]
 
     def _sendable(self, package: Package) -> Package:

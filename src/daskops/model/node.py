@@ -29,6 +29,7 @@ class Node:
     state_reason: str = ""
     instance_type: str | None = None
     spot: bool = False
+    gpus: int = 0  # those that daskops uses
     launched: datetime | None = None  # None for a machine that daskops did not launch
 
     @property
@@ -69,6 +70,7 @@ class Host:
     cluster_name: str  # of the cluster already installed there, if any
     cluster_id: str
     revision: int  # of the spec that a head holds
+    has_environment: bool  # without one, no service of Dask's has ever run
     boot_id: str
     watchdog: dict[str, Any]  # what it last reported, if it is running
 

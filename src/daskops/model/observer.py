@@ -18,6 +18,9 @@ class Observer:
     def track(self, cluster: str, nodes: Sequence[Node]) -> None:
         """The cluster's machines, each time they change, so that a failure can account for them."""
 
+    def launched(self, nodes: Sequence[Node]) -> None:
+        """Machines that this command has just launched."""
+
     def confirm(self, question: str) -> None:
         """Return if the user agrees, and raise if not."""
         raise InputError(question)

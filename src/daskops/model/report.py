@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
+from daskops.model.errors import DaskopsError
 from daskops.model.node import Node, Role
 
 
@@ -96,6 +97,22 @@ class Report:
             **({"shutdown": self.shutdown} if self.shutdown else {}),
             **({"error": self.problem} if self.problem else {}),
         }
+
+
+class ClusterError(DaskopsError):
+    """Some nodes are not ready. `report` has a row for each node, and `logs` what they wrote."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+        self.logs = {row.name: row.error.log for row in report.rows if row.error and row.error.log}
+
+    def __str__(self) -> str:
+        lines = [f"{self.report.cluster}: {self.report.problem}"]
+        for cause, names in self.report.causes().items():
+            lines.append(f"{', '.join(names)}: {cause.step}: {cause.message}")
+            lines += [f"  | {line}" for line in cause.log.splitlines()]
+        return "\n".join(lines)
 
 
 def count(number: int, noun: str) -> str:

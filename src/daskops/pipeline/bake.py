@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from daskops.converge import inventory
 from daskops.converge.runner import Run
-from daskops.ec2 import baked, images, placement, tags
+from daskops.ec2 import baked, hardware, images, tags
 from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError, InputError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
-from daskops.pipeline import destroy, variables
+from daskops.pipeline import destroy, gpus, variables
 from daskops.pipeline import locking as locks
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.fleet import Fleet
@@ -46,7 +46,8 @@ def bake(request: Request, name: str, seconds: float, client: Client, observer: 
         if cluster.spec.image == name:  # an image is renewed from its base, not from itself
             earlier = baked.named(fleet.account, name, fleet.label.owner)
             base = tags.of(earlier[-1])[tags.BASE] if earlier else Spec().image
-            cluster.spec = cluster.spec.model_copy(update={"image": base})
+            cluster.raw = cluster.raw | {"image": base}
+            cluster.spec = request.validate(cluster.raw)
         if cluster.nodes:
             observer.say("Removing the builder of an interrupted bake")
             _remove_builder(cluster, fleet)
@@ -65,11 +66,17 @@ def _check_name(request: Request, name: str) -> None:
 
 def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Client) -> Baked:
     account, owner, say = fleet.account, fleet.label.owner, cluster.observer.say
+    machines = gpus.settle(cluster, choose_head=False)
+    for machine in list(machines.values())[:1]:  # the builder needs no GPU, but its image must suit
+        base = gpus.image_for(cluster.spec, machine, machine.gpus)
+        cluster.spec = cluster.spec.model_copy(update={"image": base})
+    for kind, machine in machines.items():
+        gpus.check_image(kind, machine, machine.gpus, cluster.spec.image)
     wanted = Launch("head", None, tuple(cluster.spec.head.type[:1]), 1, 0)
     locking = Locking(cluster, client, relock=True)
     launcher = Launcher(cluster, fleet, (wanted,))
-    (architecture,) = launcher.images
-    locking.lock(placement.PLATFORMS[architecture])
+    ((architecture, _),) = launcher.images
+    locking.lock(hardware.PLATFORMS[architecture])
     same = [
         each for each in baked.named(account, name, owner) if each["Architecture"] == architecture
     ]
@@ -85,7 +92,7 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
     lifetime = int(BOOT_SECONDS + seconds + STOP_SECONDS)
     fleet.launch(launcher.call(launcher.site(), launcher.pools(wanted)[0], wanted, lifetime))
     cluster.track()
-    builder = _install(cluster, locking, cluster.nodes[0], seconds)
+    builder = _install(cluster, locking, gpus.builder_variables(cluster.spec, machines), seconds)
     _stop(cluster, fleet, builder)
 
     values = {
@@ -108,11 +115,12 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
     return Baked(name, image_id, architecture)
 
 
-def _install(cluster: Cluster, locking: Locking, node: Node, seconds: float) -> Node:
+def _install(cluster: Cluster, locking: Locking, driver: dict[str, object], seconds: float) -> Node:
+    (node,) = cluster.nodes
     with Reach(cluster, seconds) as reach:
         connection = reach.to(node)
         host = connection.host
-        settings = variables.layout(host) | variables.software(host, locking, None)
+        settings = variables.layout(host) | variables.software(host, locking, None) | driver
         outcome = Run(
             "bake.yml",
             {node.id: inventory.entry(connection.login, settings)},

@@ -113,8 +113,12 @@ class Cluster:
                     f"`ssh: {{key: PATH}}`, or run `daskops destroy --name {self.name}`."
                 )
 
-    def ssh_sources(self) -> dict[str, list[str]]:
-        return access.ssh_sources(self.spec.network.allow_from, store.machine_id())
+    def ssh_sources(self, inside: str | None = None) -> dict[str, list[str]]:
+        """`inside` is an address of the cluster's network, for when it has no nodes yet."""
+        network = self.spec.network
+        inside = next((node.private_address for node in self.nodes if node.private_address), inside)
+        toward = None if network.public_ip else inside
+        return access.ssh_sources(network.allow_from, store.machine_id(), toward)
 
     def admit_caller(self, withdraw: bool = False) -> None:
         """Keep the firewall open to this machine, whose address may have changed.

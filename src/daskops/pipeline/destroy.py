@@ -20,8 +20,11 @@ SECONDS = 600
 REACH_SECONDS, GRACE_SECONDS = 10, 3
 
 
-def destroy(request: Request, observer: Observer) -> Report:
+def destroy(request: Request, observer: Observer, only_id: str | None = None) -> Report:
+    """With `only_id`, a later cluster of the same name is left alone."""
     with opened(request, observer, exclusive=True) as cluster:
+        if only_id not in (None, cluster.id):
+            raise cluster.not_found()
         report = _terminate(cluster, cluster.fleet) if cluster.fleet else _clean(cluster)
         if report.problem is None:
             cluster.folder.delete()

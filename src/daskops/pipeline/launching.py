@@ -1,16 +1,18 @@
 """Carrying out a plan's launches: first every look-up that can fail, then the calls."""
 
+import functools
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from daskops.ec2 import access, images, launch, placement, tags
+from daskops.ec2 import access, hardware, images, launch, placement, tags
 from daskops.ec2.account import AwsError
 from daskops.ec2.launch import Pool, Site
 from daskops.model.errors import InputError
 from daskops.model.report import Cause
+from daskops.pipeline import gpus
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.fleet import Fleet
 from daskops.pipeline.plan import Launch, plan
@@ -27,34 +29,40 @@ class Launcher:
         self._cluster, self._fleet, self._launches = cluster, fleet, launches
         spec, account = cluster.spec, fleet.account
         network = spec.network
-        indirect = spec.ssh.jump or not (network.public_ip or spec.ssh.proxy_command)
-        if indirect and not (network.allow_from or network.security_groups):
+        if spec.ssh.jump and not (network.allow_from or network.security_groups):
             raise InputError(
-                "With a jump host or no public addresses, SSH does not come from this machine's "
-                "public address. Put the range that it does come from in `network.allow_from`."
+                "With a jump host, SSH does not come from this machine's address. Put the range "
+                "that it does come from in `network.allow_from`."
             )
         types = {name for each in launches for name in each.types}
         own_key = spec.ssh.key and not spec.ssh.key_name
         self._public_key = login.public_key(Path(str(spec.ssh.key))) if own_key else None
+        self._hardware = hardware.of(account, types)
         with ThreadPoolExecutor() as pool:
-            own_groups = spec.network.security_groups
-            sources = pool.submit(dict if own_groups else cluster.ssh_sources)
-            subnets = pool.submit(placement.subnets, account, types, network.subnet, self._in_use())
-            self._architectures = placement.architectures(account, types)
-            self.images = {
-                kind: images.find(account, spec.image, kind, fleet.label.owner)
-                for kind in set(self._architectures.values())
-            }
+            subnets = pool.submit(placement.subnets, account, types, network, self._in_use())
+            inside = None if network.public_ip else subnets.result()[0].cidr.partition("/")[0]
+            own_groups = network.security_groups
+            sources = None if own_groups else pool.submit(cluster.ssh_sources, inside)
+            find = functools.cache(functools.partial(images.find, account, owner=fleet.label.owner))
+            self._images = {}
+            for wanted, name in ((each, name) for each in launches for name in each.types):
+                machine, used = self._hardware[name], self._gpus(wanted, name)
+                image = find(gpus.image_for(spec, machine, used), machine.architecture)
+                gpus.check_image(name, machine, used, image.base)
+                self._images[wanted.group, name] = image
             access.check_own(account, spec.ssh.key_name, own_groups)
-            self._subnets, self._sources = subnets.result(), sources.result()
+            self._subnets, self._sources = subnets.result(), sources.result() if sources else {}
+        self.images = {
+            (self._hardware[name].architecture, i) for (_, name), i in self._images.items()
+        }
         for wanted in launches:
             if not self.pools(wanted):
                 zones = ", ".join(subnet.zone for subnet in self._subnets)
                 raise InputError(f"No zone among {zones} offers {' or '.join(wanted.types)}.")
-        for image in self.images.values():
+        for _, image in self.images:
             if "size" in spec.volume.model_fields_set and spec.volume.size < image.root_size:
                 raise InputError(
-                    f"volume.size is {spec.volume.size} GB, and {spec.image} needs "
+                    f"volume.size is {spec.volume.size} GB, and {image.base} needs "
                     f"{image.root_size} GB or more."
                 )
 
@@ -94,13 +102,15 @@ class Launcher:
         cluster, account = self._cluster, self._fleet.account
         spec, subnet = cluster.spec, self._subnets[0]
         values = self._fleet.label.values(cluster.id, spec.tags)
-        key_name = spec.ssh.key_name or access.ensure_key_pair(
-            account, self._public_key or credentials.ssh_public_key(cluster.folder), values
-        )
+        key_name, extra_key = spec.ssh.key_name, None
+        if not (key_name and spec.ssh.key):
+            public = self._public_key or credentials.ssh_public_key(cluster.folder)
+            extra_key = f"{public} {access.key_name(public, values)}" if key_name else None
+            key_name = key_name or access.ensure_key_pair(account, public, values)
         groups = spec.network.security_groups or [
             access.ensure_group(account, subnet.vpc, values, self._sources)
         ]
-        return Site(spec, values, key_name, groups)
+        return Site(spec, values, key_name, groups, extra_key)
 
     def call(
         self, site: Site, pool: Pool, wanted: Launch, builder_seconds: int | None = None
@@ -111,8 +121,13 @@ class Launcher:
             tags.FIRST: str(wanted.first),
             **({tags.GROUP: wanted.group} if wanted.group else {}),
         }
-        image = self.images[self._architectures[pool.instance_type]]
+        if (used := self._gpus(wanted, pool.instance_type)) and not builder_seconds:
+            own[tags.GPUS] = str(used)
+        image = self._images[wanted.group, pool.instance_type]
         return launch.parameters(site, pool, image, wanted.count, own, builder_seconds)
+
+    def _gpus(self, wanted: Launch, instance_type: str) -> int:
+        return gpus.in_use(self._cluster.spec, wanted.group, self._hardware[instance_type])
 
     def _in_use(self) -> Counter[str]:
         return Counter(each.subnet for each in self._fleet.instances if each.node.alive)

@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from daskops.ec2 import placement
+from daskops.ec2 import hardware
 from daskops.environment.client import Client
+from daskops.model.errors import InputError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.pipeline import locking as locks
@@ -69,7 +70,7 @@ class Operation:
         if cluster.fleet is None or not launches:
             return None
         launcher = Launcher(cluster, cluster.fleet, tuple(launches))
-        for kind, image in sorted(launcher.images.items()):
+        for kind, image in sorted(launcher.images, key=lambda each: each[0]):
             fits = image.holds == locks.holds(locking.locks)
             if image.holds and not fits:
                 cluster.observer.say(
@@ -78,20 +79,28 @@ class Operation:
                 )
             # A new head brings a fitting image's lock with it.
             if not fits or cluster.head or locking.before:
-                locking.lock(placement.PLATFORMS[kind])
+                locking.lock(hardware.PLATFORMS[kind])
         return launcher
 
     def launch(self, launcher: Launcher | None) -> list[Node]:
         """Return the new nodes. What AWS refused goes into the report."""
         before = {node.id for node in self.cluster.nodes}
-        if launcher:
-            self.provisioning.refusals |= launcher.launch_all()
-        return [node for node in self.cluster.nodes if node.id not in before]
+        try:
+            self.provisioning.refusals |= launcher.launch_all() if launcher else {}
+        finally:
+            new = [node for node in self.cluster.nodes if node.id not in before]
+            self.cluster.observer.launched(new)
+        return new
 
 
 @contextlib.contextmanager
 def begin(
-    call: Call, *, applying: bool = False, check: bool = False, looking: bool = False
+    call: Call,
+    *,
+    applying: bool = False,
+    check: bool = False,
+    looking: bool = False,
+    new: bool = False,
 ) -> Iterator[Operation]:
     """Take the cluster's turn, and finish any launch that a killed command left in doubt."""
     login.require_ssh()
@@ -102,6 +111,14 @@ def begin(
     ):
         if cluster.fleet and not looking:
             cluster.fleet.replay()
+        if new and cluster.nodes:
+            raise InputError(
+                f"A cluster named {cluster.name} exists. Attach to it with "
+                f"EC2Cluster.from_name({cluster.name!r}), or choose another name."
+            )
+        if new:  # an earlier cluster's settings must not carry over
+            cluster.folder.delete()
+            cluster.read_spec()
         cluster.check_keys()
         if cluster.nodes and not looking:
             cluster.admit_caller()

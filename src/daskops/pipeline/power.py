@@ -64,7 +64,7 @@ def _at_work(cluster: Cluster) -> str:
         with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
             head = reach.to(cluster.head)
             jobs = [each for each in head.host.watchdog.get("busy", []) if "using CPU" in each]
-            lost = services.losses(head) if head.host.cluster_id else ""
+            lost = services.losses(head)
             return ", ".join(filter(None, [lost, *(f"a job ({each})" for each in jobs)]))
     except DaskopsError:  # which must not keep a user from ending the bill
         cluster.observer.say("The head cannot be asked what is running.")

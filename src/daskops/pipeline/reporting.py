@@ -66,7 +66,9 @@ def mismatch(cluster: Cluster, client: Client) -> str | None:
     pins = [f"{name}=={v}" for name, (_, v) in different.items() if v and name != "python"]
     absent = [name for name, (_, theirs) in different.items() if theirs is None]
     relock = f"daskops provision --name {cluster.name} --relock"
-    if cluster.spec.environment is None:
+    if cluster.spec.gpu.cuda and different.keys() & {"dask", "distributed"}:
+        lines.append("dask-cuda decides the cluster's version of Dask.")
+    elif cluster.spec.environment is None:
         lines.append(f"To make the cluster follow the client, run: {relock}")
     if "python" in different:
         python = different["python"][1]

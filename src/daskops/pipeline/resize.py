@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from daskops.model.errors import DaskopsError, InputError, did_you_mean
 from daskops.model.node import DEFAULT_GROUP, Node, pick
 from daskops.model.report import Report, Status
-from daskops.pipeline import operation, record, restarts, shrinking
+from daskops.pipeline import gpus, operation, record, restarts, shrinking
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.fleet import Fleet
 from daskops.pipeline.locking import Locking
@@ -28,10 +28,16 @@ def scale(call: Call, group: str | None, settings: Raw, force: bool = False) -> 
         cluster.require_fleet(EDIT_THE_LIST)
         head = op.head()
         record.require(cluster)
-        name = _group_name(cluster, group, may_be_new=settings.keys() != {"count"})
+        name = group_name(cluster, group, may_be_new=settings.keys() != {"count"})
         _regroup(cluster, {name: settings})
         todo = plan(cluster.spec, cluster.nodes)
         launches = [each for each in todo.launches if each.group == name]
+        on_gpus = launches and gpus.gpu_types(cluster).keys() & launches[0].types
+        if on_gpus and cluster.spec.gpu.cuda is None:
+            raise InputError(
+                "GPU workers need dask-cuda on every node, which restarts the cluster. Put the "
+                "group in cluster.yaml and run `daskops up`."
+            )
         locking = Locking(cluster, call.client, keep=True)
         if launches and (head is None or locking.before is None):
             why = op.trouble if head is None else "the head is not set up"
@@ -87,7 +93,7 @@ def _cure(cluster: Cluster) -> str:
     return "" if cluster.head and cluster.head.off else "`daskops repair` sees to the head."
 
 
-def _group_name(cluster: Cluster, given: str | None, may_be_new: bool) -> str:
+def group_name(cluster: Cluster, given: str | None, may_be_new: bool = False) -> str:
     groups, file = list(cluster.spec.workers), cluster.request.file
     if given is None:
         if len(groups) > 1 and DEFAULT_GROUP not in groups:

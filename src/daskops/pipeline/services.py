@@ -13,7 +13,7 @@ from daskops.state import store
 SCHEDULER_PORT, DASHBOARD_PORT, JUPYTER_PORT = 8786, 8787, 8888
 LOG_LINES = 15
 FRAME = re.compile(r"\s|Traceback \(|The above exception|During handling")
-ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] ")
+ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] |NVMLError")
 WRAPPER = re.compile(r"(?i)failed to (start|initialize)|failure-to-start|nanny-instantiate-failed")
 TIMESTAMP = re.compile(r"^(\[\w )?\d{4}-\d\d-\d\d [\d:,.]+\W*")
 
@@ -74,6 +74,8 @@ def agent_script(name: str) -> bytes:
 
 def losses(head: Connection, dask: bool = True, kernels: bool = True) -> str:
     """What restarting these would lose, in words. Empty if nothing."""
+    if not head.host.has_environment:
+        return ""
     busy = ask_agent(head, "activity", jupyter(head), 60)
     kinds = (
         ("tasks", "unfinished task", dask),

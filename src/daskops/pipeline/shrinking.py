@@ -95,12 +95,11 @@ def _ask(op: Operation, request: dict[str, Any], seconds: float = 0) -> dict[str
         return nothing | {"retired": True}
     if (head := op.head()) is None:
         return nothing | {"retired": False, "why": op.trouble}
-    if not head.host.cluster_id:
-        return nothing | {"retired": True}
     try:
         return services.ask_agent(head, "retire", request, seconds + 60)
     except SshError as error:
-        return nothing | {"retired": False, "why": f"the head cannot be asked: {error}"}
+        unused = not head.host.has_environment
+        return nothing | {"retired": unused, "why": f"the head cannot be asked: {error}"}
 
 
 def _refusal(nodes: Sequence[Node], answer: dict[str, Any]) -> str:

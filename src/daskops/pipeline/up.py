@@ -1,18 +1,29 @@
 """`up` and `provision`: plan, launch, reach, converge, verify."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from daskops.ec2 import placement
+from daskops.ec2 import hardware
 from daskops.model.errors import InputError
 from daskops.model.node import Node, pick
 from daskops.model.report import Report, Row
-from daskops.pipeline import locate, operation, record, reporting, restarts, shrinking, shutdown
+from daskops.pipeline import (
+    gpus,
+    locate,
+    operation,
+    record,
+    reporting,
+    restarts,
+    shrinking,
+    shutdown,
+)
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.operation import Call, Operation
 from daskops.pipeline.plan import Plan, plan
 from daskops.spec import layers
 from daskops.ssh.connection import Connection
+from daskops.state import credentials
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Options:
     check: bool = False
     dry_run: bool = False
     relock: bool = False
+    write_file: bool = True
 
 
 def run(call: Call, options: Options) -> Report:
@@ -36,6 +48,16 @@ def run(call: Call, options: Options) -> Report:
         return report
 
 
+def create(call: Call, claim: Callable[[str], None]) -> Report:
+    """`up`, of a cluster that must be new. `claim` gets its id before anything is launched."""
+    with operation.begin(call, applying=True, new=True) as op:
+        credentials.ensure(op.cluster.folder)
+        claim(op.cluster.id)
+        report = converge(op, Options(write_file=False))
+        shutdown.announce(op.cluster, report)
+        return report
+
+
 def converge(op: Operation, options: Options) -> Report:
     cluster = op.cluster
     head = _approach(op, options)
@@ -44,6 +66,7 @@ def converge(op: Operation, options: Options) -> Report:
         return failure
     only = [pick(cluster.nodes, label) for label in options.only]
 
+    gpus.settle(cluster)
     todo = _plan(cluster, options)
     locking = Locking(cluster, op.client, options.relock)
     launcher = op.prepare(todo.launches, locking)
@@ -58,11 +81,13 @@ def converge(op: Operation, options: Options) -> Report:
             restarts.confirm(cluster, locking, head, only)
         if not launcher:
             shrinking.retire(op, leaving, force=False)
+        if options.write_file:
+            record.write_file(cluster)
         _commit(cluster, locking)
     if not launcher:
         shrinking.terminate(op, leaving)
     op.start([node for node in todo.stopped if node not in leaving])
-    op.launch(launcher)
+    op.provisioning.notes += gpus.caveat(cluster) if op.launch(launcher) else []
 
     staying = _without(cluster.nodes, leaving)
     chosen = [node for node in staying if node.role == "head" or node in only or not only]
@@ -104,7 +129,6 @@ def _confirm_new(cluster: Cluster, todo: Plan, options: Options) -> None:
 
 def _commit(cluster: Cluster, locking: Locking) -> None:
     old = cluster.applied
-    record.write_file(cluster)
     record.commit(cluster)
     if locking.before and locking.before != locking.locks:
         record.advance(cluster)
@@ -137,7 +161,7 @@ def _solve(cluster: Cluster, locking: Locking, head: Connection | None) -> None:
     """Solve for the nodes that exist, before any of them is changed."""
     instances = cluster.fleet.instances if cluster.fleet else []
     kinds = {each.architecture for each in instances if each.node.alive}
-    platforms = [placement.PLATFORMS[kind] for kind in sorted(kinds & placement.PLATFORMS.keys())]
+    platforms = [hardware.PLATFORMS[kind] for kind in sorted(kinds & hardware.PLATFORMS.keys())]
     for platform in [*([head.host.platform] if head else []), *platforms]:
         locking.lock(platform)
 

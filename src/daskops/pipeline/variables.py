@@ -19,7 +19,7 @@ def worker_names(spec: Spec, node: Node) -> list[str]:
     """The names under which a node's workers register. The head works only if it is alone."""
     if node.role == "head" and len(spec.instances or []) != 1:
         return []
-    processes = spec.group(node.group).nprocs
+    processes = node.gpus or spec.group(node.group).nprocs
     return [node.id] if processes == 1 else [f"{node.id}-{i}" for i in range(processes)]
 
 
@@ -78,8 +78,14 @@ def entry(
         "cluster_dask_config": nested(spec.dask),
         "conda_head_packages": node.role == "head" and spec.head.jupyter,
         "dask_worker_names": worker_names(spec, node),
-        "dask_worker_threads": group.nthreads or max(host.cores // group.nprocs, 1),
-        "dask_worker_arguments": arguments(group),
+        "dask_worker_threads": group.nthreads
+        or (1 if node.gpus else max(host.cores // group.nprocs, 1)),
+        "dask_worker_arguments": arguments(group, gpu=node.gpus > 0),
+        "daskops_gpus": node.gpus,
+        "gpu_driver_modules": spec.gpu.modules,
+        "gpu_driver_cuda": spec.gpu.cuda or "",
+        "gpu_driver_may_reboot": cluster.fleet is not None,
+        "system_commands": spec.bootstrap,
         "watchdog_name": node.name,
         "watchdog_idle_timeout": spec.idle_timeout or 0,
         "watchdog_max_lifetime": spec.max_lifetime or 0,
@@ -99,17 +105,19 @@ def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Dask reads dotted keys in code, but not in its files."""
     result: dict[str, Any] = {}
     for key, value in settings.items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        result = layers.overlay(result, value)
+        result = layers.overlay(result, layers.at(key.split("."), value))
     return result
 
 
-def arguments(group: Group) -> list[str]:
-    resources = ",".join(f"{name}={amount}" for name, amount in group.resources.items())
-    options = group.options | ({"resources": resources} if resources else {})
-    switches = {"true": "--{}", "false": "--no-{}"}
-    return [
-        switches[value.lower()].format(name) if value.lower() in switches else f"--{name}={value}"
-        for name, value in sorted(options.items())
-    ]
+def arguments(group: Group, gpu: bool) -> list[str]:
+    amounts = ({"GPU": 1} if gpu else {}) | group.resources
+    resources = [f"{name}={amount}" for name, amount in amounts.items()]
+    resources += [group.options["resources"]] if "resources" in group.options else []
+    options = group.options | ({"resources": ",".join(resources)} if resources else {})
+    return [_argument(name, value) for name, value in sorted(options.items())]
+
+
+def _argument(name: str, value: str) -> str:
+    if value.lower() == "false":
+        return f"--dis{name[2:]}" if name.startswith("enable-") else f"--no-{name}"
+    return f"--{name}" if value.lower() == "true" else f"--{name}={value}"

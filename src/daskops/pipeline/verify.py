@@ -66,6 +66,7 @@ class Verification:
         request = {
             "head": head_id,
             "workers": {node_id: each for node_id, each in names.items() if each},
+            "gpu": [node.id for node in self._nodes.values() if node.gpus],
             "required": sorted(required),
             "jupyter": services.jupyter(self.head),
             "wait": wait,
@@ -107,6 +108,14 @@ class Verification:
         row.fail(Cause(name, message.replace("the jupyter", "JupyterLab"), service.log.strip()))
         return True
 
+    def _log(self, node_id: str) -> str:
+        if node_id in self.unvisited:
+            return ""
+        try:
+            return services.inspect(self.reach.to(self._nodes[node_id]), "worker").log
+        except SshError:
+            return ""
+
     def _suspect(self, node_id: str, workers: Collection[str]) -> None:
         for name in workers:
             self.frozen.setdefault(node_id, []).append("worker" + name.removeprefix(node_id))
@@ -125,6 +134,6 @@ class Verification:
             if row.workers < len(names):
                 problem = problem or "its workers are not all registered with the scheduler"
             if row.error is None and problem:
-                row.fail(Cause("health", problem))
+                row.fail(Cause("health", problem, self._log(node_id)))
             elif row.error is None:
                 row.status = Status.READY

@@ -55,6 +55,8 @@ class Container:
         self.seed.mkdir(parents=True)
         (self.seed / "meta-data").write_text(json.dumps(identity))
         (self.seed / "user-data").write_bytes(user_data)
+        if user := images.users.get(ami_id):
+            (self.seed / "vendor-data").write_text(f"#cloud-config\nuser: {{name: {user}}}")
         network.attach(self.instance_id, self.private_address)
         self.metadata_service = metadata.Service(self.instance_id)
         # podman's default limits can be above what the host lets it set.

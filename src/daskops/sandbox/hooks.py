@@ -12,7 +12,7 @@ from moto.ec2.models.instances import Instance, InstanceState, Reservation
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.instances import InstanceResponse
 
-from daskops.sandbox import faults, network
+from daskops.sandbox import faults, images, network
 from daskops.sandbox.machine import Machine, machines
 
 FROM_STATES = {
@@ -174,6 +174,7 @@ def create_image(
     for each in tag_specifications:
         if each not in on_image:  # moto cannot tag the snapshot
             image.ebs_snapshot.add_tags({tag["Key"]: tag["Value"] for tag in each["Tags"]})
+    images.users[image.id] = images.users.get(image.instance.image_id)
     image.state, image.source_image_id = "pending", image.instance.image_id
     image.root_device_name, image.root_device_type = image.instance.root_device_name, "ebs"
 

@@ -50,14 +50,17 @@ class StockImage:
     ami_id: str
     release: int
     suite: str
+    name: str = "debian-{release}-{arch}-20270101-0000"  # as its publisher would call it
+    owner: str = DEBIAN_ACCOUNT
+    user: str | None = None  # in place of Debian's `admin`
 
     def describe(self) -> dict[str, object]:
-        """The image as moto lists it, named the way Debian names its AMIs."""
+        """The image as moto lists it."""
         arm = platform.machine() == "aarch64"
         return {
             "ami_id": self.ami_id,
-            "name": f"debian-{self.release}-{'arm64' if arm else 'amd64'}-20270101-0000",
-            "owner_id": DEBIAN_ACCOUNT,
+            "name": self.name.format(release=self.release, arch="arm64" if arm else "amd64"),
+            "owner_id": self.owner,
             "architecture": "arm64" if arm else "x86_64",
             "root_device_name": "/dev/xvda",
             "root_device_type": "ebs",
@@ -80,9 +83,18 @@ class StockImage:
 
 
 DEFAULT = StockImage("ami-00000000000000013", 13, "trixie")
-STOCK = {
-    image.ami_id: image for image in (DEFAULT, StockImage("ami-00000000000000012", 12, "bookworm"))
-}
+# Debian again, so that a GPU spec gets as far as finding that there is no GPU.
+DEEP_LEARNING = StockImage(
+    "ami-000000000000000d1",
+    13,
+    "trixie",
+    "Deep Learning Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) 20270101",
+    "898082745236",
+    "ubuntu",
+)
+BOOKWORM = StockImage("ami-00000000000000012", 12, "bookworm")
+STOCK = {image.ami_id: image for image in (DEFAULT, BOOKWORM, DEEP_LEARNING)}
+users = {image.ami_id: image.user for image in STOCK.values()}  # and those of captured images
 
 
 def captured(ami_id: str) -> str:

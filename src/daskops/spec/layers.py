@@ -24,6 +24,11 @@ def overlay(base: Raw, over: Raw) -> Raw:
     return merged
 
 
+def at(path: list[str], value: Any) -> Raw:
+    """Mappings within mappings, which hold the value under that path."""
+    return {path[0]: at(path[1:], value) if path[1:] else value}
+
+
 def with_edits(applied: Raw, before: Raw, now: Raw) -> Raw:
     """`applied`, with the edits that turned the file from `before` into `now`."""
     merged = copy.deepcopy(applied)

@@ -29,6 +29,7 @@ class Request:
     path: Path
     file: Document | None
     flags: Raw = field(default_factory=dict)
+    source: str = "Command line"  # of the flags, for messages
 
     def raw(self, applied: Raw | None = None, applied_file: Raw | None = None) -> Raw:
         base = applied or {}
@@ -67,7 +68,7 @@ class Request:
         elif error["type"].endswith("_parsing"):
             message = f"{message.partition(',')[0]}, not {error['input']!r}"
         from_file = self.file and not _holds(self.flags, key)
-        where = self.file.where(key) if self.file and from_file else "Command line"
+        where = self.file.where(key) if self.file and from_file else self.source
         return ": ".join(filter(None, [where, ".".join(map(str, key)), message]))
 
 
@@ -78,7 +79,7 @@ def request(path: Path | None, flags: Raw, *, must_exist: bool = True) -> Reques
     if not chosen.exists() and not (path and must_exist):
         return Request(chosen, None, flags)
     file = document.read(chosen, typed=("dask",), literal=("idle_timeout",))
-    file.data = _normalise(file.data, chosen.absolute().parent)
+    file.data = normalise(file.data, chosen.absolute().parent)
     return Request(chosen, file, flags)
 
 
@@ -100,6 +101,7 @@ def machines(spec: Spec) -> list[Node]:
                 address=entry.ip,
                 private_address=entry.private_ip,
                 port=entry.port,
+                gpus=(spec.group(None).gpus or 0) if number or len(entries) == 1 else 0,
                 key=Path(key) if key else None,
             )
         )
@@ -114,15 +116,15 @@ def environment_setting(value: str, folder: Path) -> str:
     return value if value == CLIENT else absolute(value, folder)
 
 
-def _normalise(data: Raw, folder: Path) -> Raw:
+def normalise(data: Raw, folder: Path) -> Raw:
     """Give each setting one spelling, so that layers can be compared and merged."""
     data = {key: _without_blanks(key, value) for key, value in data.items() if value is not None}
     groups = data.get("workers")
-    if isinstance(groups, str):
+    if isinstance(groups, str | int):
         groups = {DEFAULT_GROUP: groups}
     if isinstance(groups, dict):
         data["workers"] = {
-            name: {"count": group} if isinstance(group, str) else group
+            name: {"count": group} if isinstance(group, str | int) else group
             for name, group in groups.items()
         }
     if isinstance(data.get("environment"), str):

@@ -101,6 +101,7 @@ class Group(Section):
     spot: bool = False
     max_price: Amount | None = None
     on_demand_fallback: bool = False
+    gpus: int | None = Field(None, ge=0, le=64)  # by default, those of the instance type
     nprocs: int = Field(1, ge=1, le=1024)
     nthreads: int | None = Field(None, ge=1)
     options: dict[Annotated[str, AfterValidator(_option)], str] = {}
@@ -113,12 +114,21 @@ class Group(Section):
         return self
 
 
+class Gpu(Section):
+    cuda: (
+        Annotated[str, _text(r"1[2-9](\.\d+)?", "a CUDA version from 12, such as 12.9")] | None
+    ) = None
+    modules: Literal["auto", "open", "proprietary"] = "auto"
+
+
 class Volume(Section):
     size: int = Field(50, ge=8, le=16384)
     type: Literal["gp3", "gp2"] = "gp3"
 
 
 class Network(Section):
+    vpc: Annotated[str, _text(r"vpc-[0-9a-f]+", "a VPC id")] | None = None
+    zones: list[Annotated[str, _text(r"[a-z0-9-]+", "a zone, such as us-east-1a")]] = []
     subnet: Annotated[str, _text(r"subnet-[0-9a-f]+", "a subnet id")] | None = None
     security_groups: list[Annotated[str, _text(r"sg-[0-9a-f]+", "a security group id")]] = []
     allow_from: list[Annotated[str, AfterValidator(_cidr)]] = []
@@ -136,8 +146,6 @@ class Ssh(Section):
     def _consistent(self) -> Self:
         if self.jump and self.proxy_command:
             raise ValueError("give jump or proxy_command, not both")
-        if self.key_name and not self.key:
-            raise ValueError("key_name needs key, the path of that key pair's private key")
         return self
 
 
@@ -168,10 +176,13 @@ class Spec(Section):
     tags: dict[TagKey, TagValue] = Field({}, max_length=MAX_TAGS)
     head: Head = Field(default_factory=Head)
     workers: dict[GroupName, Group] = Field(default_factory=lambda: {DEFAULT_GROUP: Group()})
+    gpu: Gpu = Field(default_factory=Gpu)
     volume: Volume = Field(default_factory=Volume)
     network: Network = Field(default_factory=Network)
     ssh: Ssh = Field(default_factory=Ssh)
     instance_profile: str | None = None
+    monitoring: bool = False
+    bootstrap: list[VariableValue] = []
     env: dict[Variable, VariableValue] = {}
     dask: dict[str, JsonValue] = {}
     idle_timeout: Duration = 3600

@@ -54,6 +54,7 @@ fact become "$become"
 fact prefix "$base"
 fact node_dir "$node"
 fact cluster "$($elevated cat "$node/cluster" </dev/null 2>/dev/null)"
+fact environment "$($elevated readlink "$node/env" </dev/null 2>/dev/null)"
 fact revision "$($elevated cat "$node/record/revision" </dev/null 2>/dev/null)"
 fact boot_id "$(cat /proc/sys/kernel/random/boot_id) $(cut -d' ' -f22 /proc/1/stat 2>/dev/null)"
 state=/run/daskops-watchdog/state.json
@@ -104,6 +105,7 @@ def parse(node: Node, output: str) -> Host:
         cluster_name=cluster_name,
         cluster_id=cluster_id,
         revision=int(facts["revision"]) if facts["revision"].isdecimal() else 0,
+        has_environment=bool(facts["environment"]),
         boot_id=facts["boot_id"],
         watchdog=json.loads(facts.get("watchdog") or "{}"),
     )

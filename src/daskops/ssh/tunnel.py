@@ -3,18 +3,24 @@
 import contextlib
 import socket
 import threading
+from collections.abc import Callable
 
-from daskops.ssh.connection import Connection, SshError
+from daskops.model.errors import DaskopsError
+from daskops.ssh.connection import Connection
 from daskops.ssh.login import Login
 
 Target = tuple[str, int]
+MAX_PAUSE = 15
 
 
 class Tunnel:
     """Forwards loopback ports, and comes back on the same ports after a dropped connection."""
 
-    def __init__(self, login: Login, prefix: str | None, targets: list[Target]) -> None:
-        self._login, self._prefix = login, prefix
+    def __init__(
+        self, login: Login, prefix: str | None, targets: list[Target], find: Callable[[], Login]
+    ) -> None:
+        """`find` is asked for the way in when the old one has stopped working."""
+        self._login, self._prefix, self._find = login, prefix, find
         self.ports = _free_ports(len(targets))
         self._forwards = [
             f"127.0.0.1:{local}:[{host}]:{port}"
@@ -33,12 +39,16 @@ class Tunnel:
         self._connection.probe(self._prefix)
 
     def _keep_open(self) -> None:
-        while not self._closed.wait(1):
+        failures = 0
+        while not self._closed.wait(min(1 + failures, MAX_PAUSE)):
             if not self._connection.open:
                 self._connection.close()
+                failures += 1
                 # ValueError: close() took the pipes away in the middle of a login.
-                with contextlib.suppress(SshError, ValueError):
+                with contextlib.suppress(DaskopsError, ValueError):
+                    self._login = self._find() if failures > 1 else self._login
                     self._connect()
+                    failures = 0
         self._connection.close()
 
 

@@ -1,0 +1,3 @@
+---
+# Settings are in .config/molecule/config.yml.
+{}

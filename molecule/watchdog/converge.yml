@@ -1,0 +1,7 @@
+---
+- name: Converge
+  hosts: nodes
+  gather_facts: false
+  become: true
+  roles:
+    - watchdog

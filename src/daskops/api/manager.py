@@ -1,0 +1,264 @@
+"""`daskops.EC2Cluster`."""
+
+import asyncio
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Callable, Generator
+from datetime import datetime
+from functools import partial
+from os import PathLike
+from typing import Any, Self
+
+from dask.utils import parse_timedelta
+from distributed import Client
+from distributed.core import Status, rpc
+from distributed.deploy.cluster import Cluster
+from distributed.exceptions import WorkerStartTimeoutError
+
+from daskops.api import adaptive, arguments, client, worker_options
+from daskops.api.handle import Handle
+from daskops.model.errors import DaskopsError, InputError
+from daskops.model.node import DEFAULT_GROUP
+from daskops.pipeline import gpus, resize, variables
+from daskops.pipeline.cluster import opened
+from daskops.spec.load import DEFAULT_FILE, Request
+from daskops.ssh.tunnel import Tunnel
+
+logger = logging.getLogger("daskops")
+
+DEFAULT_MAXIMUM = 10  # for `adapt`, where no bound would mean no bound on the bill
+PATIENCE = 60
+
+
+class EC2Cluster(Cluster):
+    """A Dask cluster on EC2, with the arguments of dask-cloudprovider's class of this name.
+
+    The constructor returns when every worker computes. Otherwise it destroys what it launched, and
+    raises `daskops.ClusterError`. Closing the cluster, or leaving Python, destroys it too, unless
+    `shutdown_on_close` is false.
+
+    >>> with EC2Cluster(n_workers=3, instance_type="m7i.xlarge") as cluster:
+    ...     client = Client(cluster)
+    """
+
+    def __init__(
+        self,
+        *,
+        shutdown_on_close: bool = True,
+        timeout: float | str = 900,
+        asynchronous: bool = False,
+        loop: Any = None,
+        quiet: bool = False,
+        silence_logs: bool | int = False,
+        debug: bool = False,
+        _existing: Request | None = None,
+        **settings: Any,
+    ) -> None:
+        request = _existing or Request(
+            DEFAULT_FILE, None, arguments.spec_of(settings), "EC2Cluster"
+        )
+        name = request.validate(request.raw()).name
+        self._prepare = None if _existing else partial(self._create, settings.get("worker_class"))
+        self._handle = Handle(
+            request, parse_timedelta(timeout), shutdown_on_close, self._tell, debug
+        )
+        self._tunnel: Tunnel | None = None
+        self._starting: asyncio.Future[None] | None = None
+        self._adaptive: Any = None
+        super().__init__(asynchronous, loop, quiet or silence_logs is True, name)  # type: ignore[no-untyped-call]
+        if not asynchronous:
+            self._loop_runner.start()
+            try:
+                self._open()
+                self.sync(self._start)  # type: ignore[no-untyped-call]
+            except BaseException as error:
+                with self._noting_failure(error):
+                    self.close()
+                raise
+
+    @classmethod
+    def from_name(
+        cls,
+        name: str | None = None,
+        *,
+        region: str | None = None,
+        file: str | PathLike[str] | None = None,
+        shutdown_on_close: bool = False,
+        **options: Any,
+    ) -> Self:
+        """Attach to a running cluster. `shutdown_on_close` removes only the workers it adds."""
+        request = client.request_for(name, file, region)
+        return cls(_existing=request, shutdown_on_close=shutdown_on_close, **options)
+
+    @property
+    def shutdown_on_close(self) -> bool:
+        return self._handle.shutdown_on_close
+
+    @shutdown_on_close.setter
+    def shutdown_on_close(self, value: bool) -> None:
+        self._handle.shutdown_on_close = value
+
+    @property
+    def dashboard_link(self) -> str:
+        return f"http://127.0.0.1:{self._tunnel.ports[1]}/status" if self._tunnel else ""
+
+    @property
+    def workers(self) -> list[str]:
+        """The names of the workers that the cluster's machines should be running."""
+        return [n for node in self._handle.nodes for n in variables.worker_names(self._spec, node)]
+
+    def scale(self, n: int, group: str | None = None) -> Any:
+        """Have `n` worker machines. Returns once they compute, or their data has moved."""
+        if not isinstance(n, int) or n < 0:
+            raise InputError(f"scale takes a number of machines, not {n!r}.")
+        if self._adaptive:
+            self._adaptive.stop()
+        return self._blocking(partial(self._handle.scale, n, group))
+
+    def adapt(  # type: ignore[override]
+        self,
+        minimum: int = 0,
+        maximum: int | None = None,
+        *,
+        interval: float | str = "1s",
+        wait_count: int | None = None,
+        target_duration: float | str | None = None,
+        group: str | None = None,
+    ) -> adaptive.Adaptive:
+        """Keep between `minimum` and `maximum` machines, as the scheduler's load asks."""
+        maximum = max(minimum, DEFAULT_MAXIMUM) if maximum is None else maximum
+        if not 0 <= minimum <= maximum:
+            raise InputError(f"The minimum, {minimum}, must be from 0 to the maximum, {maximum}.")
+        name = resize.group_name(self._attached, group)
+        seconds = parse_timedelta(interval)
+        policy = adaptive.Policy(minimum, maximum, wait_count * seconds if wait_count else PATIENCE)
+
+        def measure() -> adaptive.Demand:
+            asked = self._demand(name, target_duration)
+            return asyncio.run_coroutine_threadsafe(asked, self._asyncio_loop).result(60)
+
+        if self._adaptive:
+            self._adaptive.stop()
+        scale = partial(self._handle.scale, group=name)
+        self._adaptive = adaptive.Adaptive(policy, seconds, measure, scale, self._tell)
+        return self._adaptive  # type: ignore[no-any-return]
+
+    def close(self, timeout: float | None = None) -> Any:
+        if self.asynchronous:
+            return asyncio.ensure_future(self._close())
+        try:
+            if self.status != Status.closed:
+                self.sync(self._disconnect, callback_timeout=timeout)  # type: ignore[no-untyped-call]
+                self._loop_runner.stop()
+        finally:
+            self._handle.end()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        async def started() -> Self:
+            if self.status == Status.created or self._starting:
+                self._starting = self._starting or asyncio.ensure_future(self._start_or_close())
+                await self._starting
+            return self
+
+        return started().__await__()
+
+    @property
+    def _asyncio_loop(self) -> Any:
+        return self.loop.asyncio_loop  # type: ignore[union-attr]
+
+    def _tell(self, message: str) -> None:
+        logger.info(message)
+        self._cluster_manager_logs.append((datetime.now(), message))
+        if not self.quiet:
+            print(message, file=sys.stderr)
+
+    def _blocking(self, work: Callable[[], object]) -> Any:
+        """In the caller's thread, where Ctrl-C reaches it, unless the caller is asynchronous."""
+        return asyncio.ensure_future(asyncio.to_thread(work)) if self.asynchronous else work()
+
+    @contextlib.contextmanager
+    def _noting_failure(self, first: BaseException) -> Generator[None]:
+        try:
+            yield
+        except DaskopsError as error:
+            remedy = f"daskops destroy --name {self.name}"
+            first.add_note(f"The cluster could NOT be destroyed ({error}). Run: {remedy}")
+
+    def _create(self, worker_class: Any) -> None:
+        with opened(self._handle.request, self._handle, applying=True) as cluster:
+            cluster.spec = cluster.request.validate(cluster.request.raw())
+            group = cluster.spec.group(DEFAULT_GROUP)
+            gpu = group.gpus != 0 and group.type[0] in gpus.gpu_types(cluster)
+        if worker_options.class_name(worker_class) in worker_options.CUDA_CLASSES and not gpu:
+            raise InputError(
+                f"worker_class: {group.type[0]} has no GPU. Pass worker_instance_type='g6.xlarge'."
+            )
+        worker_options.check(group.options, gpu)
+        self._handle.create()
+
+    def _open(self) -> None:
+        if self._prepare:
+            self._prepare()
+        self._attached, self._tunnel, self.security = client.attach(self._handle.request)
+        self._spec, self._handle.nodes = self._attached.spec, self._attached.nodes
+        self.name = self._attached.name
+
+    async def _start(self) -> None:
+        assert self._tunnel
+        address = f"tls://127.0.0.1:{self._tunnel.ports[0]}"
+        self.scheduler_comm = rpc(
+            address, connection_args=self.security.get_connection_args("client")
+        )
+        await super()._start()  # type: ignore[no-untyped-call]
+
+    async def _start_or_close(self) -> None:
+        try:
+            await asyncio.to_thread(self._open)
+            await self._start()
+        except BaseException as error:
+            with self._noting_failure(error):
+                await self._close()
+            raise
+
+    async def _disconnect(self) -> None:
+        # The clients would otherwise try to reconnect for half a minute, and complain.
+        for each in [c for c in Client._instances if c.cluster is self and c.status == "running"]:
+            if each.loop is self.loop:
+                await each._close()
+        await super()._close()  # type: ignore[no-untyped-call]
+        if self._tunnel:
+            self._tunnel.close()
+
+    async def _close(self) -> None:
+        try:
+            await self._disconnect()
+        finally:
+            await asyncio.to_thread(self._handle.end)
+
+    async def _demand(self, group: str, target_duration: float | str | None) -> adaptive.Demand:
+        scheduler: Any = self.scheduler_comm
+        target = await scheduler.adaptive_target(target_duration=target_duration)
+        names = [
+            str(each["name"])
+            for each in (await scheduler.identity(n_workers=-1))["workers"].values()
+        ]
+        nodes = [node for node in self._handle.nodes if node.group == group]
+        ours = [sum(name.startswith(node.id) for name in names) for node in nodes]
+        each = (
+            len(variables.worker_names(self._spec, nodes[0]))
+            if nodes
+            else self._spec.group(group).nprocs
+        )
+        wanted = adaptive.machines_for(target, len(names) - sum(ours), each)
+        return adaptive.Demand(wanted, len(nodes), sum(map(bool, ours)))
+
+    async def _wait_for_workers(self, n_workers: int = 0, timeout: Any = None) -> None:
+        """Dask's own counts from a listing that some releases cut short at five."""
+        scheduler: Any = self.scheduler_comm
+        deadline = time.monotonic() + parse_timedelta(timeout) if timeout else None
+        while (running := len(await scheduler.ncores_running())) < n_workers:
+            if deadline and time.monotonic() > deadline:
+                raise WorkerStartTimeoutError(running, n_workers, timeout)
+            await asyncio.sleep(0.1)
