@@ -3,39 +3,39 @@
   hosts: head
   gather_facts: false
   become: "{{ daskops_become }}"
-  become_user: "{{ daskops_user }}"
   tasks:
     - name: Prepare the system
       ansible.builtin.import_role:
         name: system
         tasks_from: install
-      become: true
-      become_user: root
       when: daskops_become
 
     - name: Install NVIDIA's driver
       ansible.builtin.include_role:
         name: gpu_driver
-        apply:
-          become: true
-          become_user: root
       when: daskops_gpu_image
 
-    - name: Install supervisor
-      ansible.builtin.import_role:
-        name: supervisor
-        tasks_from: install
+    - name: Install as the service user
+      become: "{{ daskops_become }}"
+      become_user: "{{ daskops_user }}"
+      block:
+        - name: Install supervisor
+          ansible.builtin.import_role:
+            name: supervisor
+            tasks_from: install
 
-    - name: Build the environment
-      ansible.builtin.import_role:
-        name: conda
-        tasks_from: install
+        - name: Build the environment
+          ansible.builtin.import_role:
+            name: conda
+            tasks_from: install
+
+    - name: Run the user's own roles
+      ansible.builtin.include_tasks: tasks/own_roles.yml
+      when: daskops_own_roles | length > 0
 
     - name: Clean up
       ansible.builtin.import_role:
         name: image_cleanup
-      become: true
-      become_user: root
 
     - name: Close
       ansible.builtin.import_tasks: tasks/done.yml

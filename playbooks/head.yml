@@ -2,25 +2,51 @@
 - name: Set up the head
   hosts: head
   gather_facts: false
+  # As root, which is what the user's own roles and their handlers expect.
   become: "{{ daskops_become }}"
-  # In check mode the service user may not exist yet.
-  become_user: "{{ 'root' if ansible_check_mode else daskops_user }}"
+  vars:
+    # In check mode the service user may not exist yet.
+    __service_user: "{{ 'root' if ansible_check_mode else daskops_user }}"
   roles:
     - role: system
-      become_user: root
       when: daskops_become
-    - cluster
+    - role: cluster
+      become_user: "{{ __service_user }}"
     - role: watchdog
-      become_user: root
       when: daskops_instance_id != ''
     - role: gpu_driver
-      become_user: root
       when: daskops_gpus > 0
-    - supervisor
-    - conda
-    - dask_scheduler
-    - dask_worker
-    - jupyter
-  post_tasks:
+    - role: supervisor
+      become_user: "{{ __service_user }}"
+    - role: conda
+      become_user: "{{ __service_user }}"
+      when: "'conda' not in daskops_skip"
+  tasks:
+    # Before Dask, so that no task reaches a worker ahead of what they install.
+    - name: Run the user's own roles
+      ansible.builtin.include_tasks: tasks/own_roles.yml
+      when: daskops_own_roles | length > 0
+
+    - name: Run the scheduler
+      ansible.builtin.import_role:
+        name: dask_scheduler
+      become_user: "{{ __service_user }}"
+      become: "{{ daskops_become }}"
+      when: "'dask' not in daskops_skip"
+
+    - name: Run the workers
+      ansible.builtin.import_role:
+        name: dask_worker
+      become_user: "{{ __service_user }}"
+      become: "{{ daskops_become }}"
+      when: "'dask' not in daskops_skip"
+
+    - name: Run JupyterLab
+      ansible.builtin.import_role:
+        name: jupyter
+      become_user: "{{ __service_user }}"
+      become: "{{ daskops_become }}"
+      when: "'conda' not in daskops_skip"
+
     - name: Close
       ansible.builtin.import_tasks: tasks/done.yml

@@ -139,7 +139,9 @@ def test_whatever_listens_beyond_loopback_demands_the_certificate(cloud, ids):
     """
     for each in ids[:2]:
         listening = [line.split()[3] for line in cloud.sh(each, "ss -Hltn").splitlines()]
-        exposed = [a for a in listening if not a.startswith(("127.", "169.254.")) and not a.endswith(":22")]
+        exposed = [
+            a for a in listening if not a.startswith(("127.", "169.254.")) and not a.endswith(":22")
+        ]
         assert exposed
         for address in exposed:
             assert address.startswith(cloud.describe(each)["PrivateIpAddress"] + ":")

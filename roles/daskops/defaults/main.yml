@@ -10,6 +10,8 @@ daskops_head_address: "{{ daskops_address }}"
 daskops_instance_id: ""
 daskops_gpus: 0
 daskops_gpu_image: false
+daskops_own_roles: []
+daskops_skip: []
 daskops_scheduler_port: 8786
 daskops_share_port: 8790
 daskops_source: ""

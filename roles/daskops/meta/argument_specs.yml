@@ -36,6 +36,14 @@ argument_specs:
       daskops_gpu_image:
         type: bool
         description: In a bake, whether the image is for GPU nodes.
+      daskops_own_roles:
+        type: list
+        elements: dict
+        description: The user's roles for this node, each with a path, vars and a file that includes it.
+      daskops_skip:
+        type: list
+        elements: str
+        description: What the playbooks leave out, of `dask` and `conda`.
       daskops_scheduler_port:
         type: int
         description: The scheduler's port.

@@ -9,6 +9,7 @@ __jupyter_config:
     port: "{{ jupyter_port }}"
     port_retries: 0
     open_browser: false
+    allow_root: "{{ daskops_user == 'root' }}"
     root_dir: "{{ daskops_workdir }}"
     # A login shell would lose the environment's PATH.
     terminado_settings: {shell_command: [bash]}

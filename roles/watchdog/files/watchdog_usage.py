@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 TICKS = os.sysconf("SC_CLK_TCK")
 BUSY_SHARE = 0.05  # of one core. An idle kernel or a `top` stays below it.
-HOLD, LOOK = "daskops-hold", "daskops-look"
+HOLD, LOOK, JOB = "daskops-hold", "daskops-look", "daskops-job"
 MAX_HOLD_SECONDS = 3600  # a question that nobody answers must not keep a cluster running
 # The services in which users' own processes run. Every other one is the system's.
 SYSTEM_SERVICE = re.compile(
@@ -92,7 +92,9 @@ class Usage:
         holds = (each for each in every.values() if HOLD in each.arguments.split("\0"))
         self.held = any(now - each.started < MAX_HOLD_SECONDS for each in holds)
         typed, self._typed = self._typed, last_input()
+        job = any(JOB in each.arguments.split("\0") for each in every.values())
         return [
+            *(["a submitted job is running"] if job else []),
             *(["input in a terminal"] if self._typed > typed else []),
             *(f"{name} is using CPU" for name in self._working(every, now)[:3]),
         ]

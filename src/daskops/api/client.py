@@ -18,6 +18,8 @@ from daskops.spec import load
 from daskops.ssh.tunnel import Tunnel
 from daskops.state import store
 
+File = str | PathLike[str]
+
 
 class TunnelledClient(distributed.Client):
     """A client whose SSH tunnel closes when it does."""
@@ -41,9 +43,11 @@ class TunnelledClient(distributed.Client):
 
 
 def request_for(
-    name: str | None, file: str | PathLike[str] | None, region: str | None
+    name: str | None, file: File | None, region: str | None, owner: str | None, key: File | None
 ) -> load.Request:
-    flags = {key: value for key, value in {"name": name, "region": region}.items() if value}
+    ssh = key and {"key": load.absolute(str(key), Path.cwd())}
+    given = {"name": name, "region": region, "owner": owner, "ssh": ssh}
+    flags = {setting: value for setting, value in given.items() if value}
     request = load.request(Path(file) if file else None, flags)
     if name and not file and request.file and request.file.data.get("name") != name:
         return load.Request(request.path, None, flags)  # that file is another cluster's
@@ -68,8 +72,10 @@ def attach(request: load.Request) -> tuple[Cluster, Tunnel, distributed.Security
 def connect(
     name: str | None = None,
     *,
-    file: str | PathLike[str] | None = None,
+    file: File | None = None,
     region: str | None = None,
+    owner: str | None = None,
+    key: File | None = None,
     **client_options: Any,
 ) -> distributed.Client:
     """A `distributed.Client` of a running cluster, through an SSH tunnel.
@@ -77,7 +83,7 @@ def connect(
     With no arguments, the cluster is that of ./cluster.yaml. Other keywords go to the client.
     Closing the client closes the tunnel, and leaves the cluster running.
     """
-    cluster, tunnel, security = attach(request_for(name, file, region))
+    cluster, tunnel, security = attach(request_for(name, file, region, owner, key))
     # Only the head is tunnelled, so data must go through the scheduler.
     options = {"direct_to_workers": False, "security": security, **client_options}
     try:

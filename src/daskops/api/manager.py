@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Generator
 from datetime import datetime
 from functools import partial
-from os import PathLike
 from typing import Any, Self
 
 from dask.utils import parse_timedelta
@@ -84,12 +83,14 @@ class EC2Cluster(Cluster):
         name: str | None = None,
         *,
         region: str | None = None,
-        file: str | PathLike[str] | None = None,
+        file: client.File | None = None,
+        owner: str | None = None,
+        key: client.File | None = None,
         shutdown_on_close: bool = False,
         **options: Any,
     ) -> Self:
         """Attach to a running cluster. `shutdown_on_close` removes only the workers it adds."""
-        request = client.request_for(name, file, region)
+        request = client.request_for(name, file, region, owner, key)
         return cls(_existing=request, shutdown_on_close=shutdown_on_close, **options)
 
     @property

@@ -110,9 +110,7 @@ def dashboard(session: Session, no_browser: bool) -> None:
     Example: daskops dashboard --no-browser
     """
     cluster, head = _find(session, None)
-    from daskops.pipeline import services
-
-    _serve(session, cluster, head, services.DASHBOARD_PORT, "/status", no_browser)
+    _serve(session, cluster, head, cluster.spec.ports.dashboard, "/status", no_browser)
 
 
 @click.command()
@@ -125,14 +123,14 @@ def notebook(session: Session, no_browser: bool) -> None:
     Example: daskops notebook
     """
     cluster, head = _find(session, None)
-    from daskops.pipeline import record, services
+    from daskops.pipeline import record
     from daskops.state import store
 
     record.require(cluster)
     if not cluster.spec.head.jupyter:
         raise InputError("JupyterLab is off. Set `head: {jupyter: true}` and run `daskops up`.")
     token = str(cluster.folder.read(store.TOKEN)).strip()
-    _serve(session, cluster, head, services.JUPYTER_PORT, f"/lab?token={token}", no_browser)
+    _serve(session, cluster, head, cluster.spec.ports.jupyter, f"/lab?token={token}", no_browser)
 
 
 def _serve(

@@ -1,11 +1,10 @@
 """The commands that make, check and end clusters."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import click
 
-from daskops.cli import options, tables
+from daskops.cli import dask_ec2, options
 from daskops.cli.session import Session
 from daskops.model.errors import NoSuchCluster
 from daskops.model.node import DEFAULT_GROUP
@@ -21,34 +20,33 @@ relock_option = click.option(
 @click.option("--workers", type=int, help="The number of worker machines.  [default: 2]")
 @click.option("--type", "instance_type", metavar="TYPE", help="The instance type of every node.")
 @click.option("--spot/--no-spot", default=None, help="Launch the workers as spot instances.")
-@click.option("--nprocs", type=int, help="Worker processes on each machine.  [default: 1]")
 @options.software
 @relock_option
-@click.option("--dry-run", is_flag=True, help="Check the spec, print the plan, create nothing.")
+@click.option("--dry-run", is_flag=True, help="Print the plan and its price, and create nothing.")
+@dask_ec2.machines
+@dask_ec2.software
 @options.timeout
 @options.yes
 @options.json
 @click.pass_obj
-def up(
-    session: Session,
-    workers: int | None,
-    instance_type: str | None,
-    spot: bool | None,
-    nprocs: int | None,
-    environment: str | None,
-    ami: str | None,
-    relock: bool,
-    dry_run: bool,
-    timeout: float,
-) -> int:
+def up(session: Session, /, relock: bool, dry_run: bool, timeout: float, **given: Any) -> int:
     """Make the machines and their software match the spec.
 
     Example: daskops up --name analysis --workers 3
     """
-    group = {"count": workers, "type": instance_type, "spot": spot, "nprocs": nprocs}
-    flags = {"head": {"type": instance_type}, "workers": {DEFAULT_GROUP: group}}
-    flags = options.without_unset(flags) | options.software_flags(environment, ami)
-    report = _run(session, flags, timeout, dry_run=dry_run, relock=relock)
+    if given["workers"] is not None and given["count"]:
+        raise click.UsageError("Give --workers or --count, not both.")
+    group = f"workers.{DEFAULT_GROUP}"
+    own = {
+        "head.type": given["instance_type"],
+        f"{group}.type": given["instance_type"],
+        f"{group}.count": given["workers"],
+        f"{group}.spot": given["spot"],
+    }
+    flags = options.nested(dask_ec2.settings(given), own)
+    flags |= options.software_flags(given["environment"], given["ami"])
+    steps = {"provision": given["provision"], "skip": dask_ec2.skipped(given)}
+    report = _run(session, flags, timeout, dry_run=dry_run, relock=relock, **steps)
     closing = [
         f"\n{report.cluster} computes. To use it:",
         f'  Python:     client = daskops.connect("{report.cluster}")',
@@ -66,19 +64,28 @@ def up(
 @click.option("--check", is_flag=True, help="Report drift, and change nothing.")
 @click.option("--force", is_flag=True, help="Run every task, as is also done without it.")
 @relock_option
+@dask_ec2.software
+@dask_ec2.salt
 @options.timeout
 @options.yes
 @options.json
 @click.pass_obj
 def provision(
-    session: Session, nodes: tuple[str, ...], check: bool, force: bool, relock: bool, timeout: float
+    session: Session,
+    /,
+    nodes: tuple[str, ...],
+    check: bool,
+    relock: bool,
+    timeout: float,
+    **given: Any,
 ) -> int:
     """Run the playbooks again, on the head and on NODES or every worker.
 
     Example: daskops provision node-2
     """
-    settings = {"only": nodes, "check": check, "relock": relock}
-    return session.show(_run(session, {}, timeout, launch=False, shrink=False, **settings))
+    flags = options.nested(dask_ec2.settings(given))
+    settings = {"only": nodes, "check": check, "relock": relock, "skip": dask_ec2.skipped(given)}
+    return session.show(_run(session, flags, timeout, launch=False, shrink=False, **settings))
 
 
 def _run(session: Session, flags: dict[str, Any], seconds: float, **settings: Any) -> Report:
@@ -102,44 +109,6 @@ def status(session: Session) -> int:
     from daskops.pipeline import status as pipeline
 
     return session.show(pipeline.status(request, session))
-
-
-@click.command("list")
-@options.cluster
-@options.json
-@click.pass_obj
-def list_clusters(session: Session) -> None:
-    """List the region's clusters, from their tags.
-
-    Example: daskops list --region eu-west-1
-    """
-    request = session.finding(needs_name=False)
-    from daskops.pipeline.listing import listing
-
-    where, clusters = listing(request, session)
-    if session.as_json:
-        session.document({"ok": True, "clusters": [each.as_json() for each in clusters]})
-    elif not clusters:
-        click.echo(f"No clusters in {where}.")
-    else:
-        now = datetime.now(UTC)
-        rows = [
-            (
-                tables.printable(each.name),
-                tables.printable(each.owner or "-"),
-                each.region or "-",
-                each.nodes,
-                "-" if each.running is None else each.running,
-                _age(now - each.launched) if each.launched else "-",
-            )
-            for each in clusters
-        ]
-        tables.print_table(("NAME", "OWNER", "REGION", "NODES", "RUNNING", "AGE"), rows)
-
-
-def _age(age: timedelta) -> str:
-    hours, minutes = divmod(max(int(age.total_seconds()), 0) // 60, 60)
-    return f"{hours // 24}d {hours % 24}h" if hours >= 24 else f"{hours}h {minutes:02}m"
 
 
 @click.command()
@@ -167,4 +136,4 @@ def destroy(session: Session, missing_ok: bool) -> int:
     return session.show(report, [] if report.problem else [f"\n{report.cluster} is destroyed."])
 
 
-COMMANDS = (up, provision, status, list_clusters, destroy)
+COMMANDS = (up, provision, status, destroy)

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from daskops.cli import access, changes, images, lifecycle, sandbox
+from daskops.cli import access, account, ansible, changes, images, lifecycle, sandbox, work
 from daskops.cli.session import Session
 from daskops.model.errors import DaskopsError
 
@@ -21,7 +21,21 @@ def cli() -> None:
     """
 
 
-for _module in (lifecycle, changes, access, images):
+@cli.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that makes a shell complete daskops's commands and options.
+
+    Example: eval "$(daskops completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    kind = get_completion_class(shell)
+    assert kind
+    click.echo(kind(cli, {}, "daskops", "_DASKOPS_COMPLETE").source())
+
+
+for _module in (lifecycle, changes, access, work, ansible, images, account):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 cli.add_command(sandbox.sandbox)

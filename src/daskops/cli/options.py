@@ -14,7 +14,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 def _into_session(*names: str, **settings: Any) -> Callable[[F], F]:
     def keep(context: click.Context, option: click.Parameter, value: Any) -> None:
         session: Session = context.obj
-        if option.name in ("name", "region"):
+        if context.resilient_parsing:  # a shell is asking for completions
+            return
+        if option.name == "key" and value:
+            session.flags["ssh"] = {"key": str(value.expanduser().absolute())}
+        elif option.name in ("name", "region", "owner", "local"):
             session.flags |= {} if value is None else {option.name: value}
         elif value:
             setattr(session, str(option.name), value)
@@ -23,7 +27,7 @@ def _into_session(*names: str, **settings: Any) -> Callable[[F], F]:
 
 
 def account(command: F) -> F:
-    command = _into_session("--region", help="The AWS region.")(command)
+    command = _into_session("--region", "--region-name", "region", help="The AWS region.")(command)
     return _into_session(
         "--file",
         type=click.Path(dir_okay=False, path_type=Path),
@@ -32,7 +36,20 @@ def account(command: F) -> F:
 
 
 def cluster(command: F) -> F:
-    return account(_into_session("--name", help="The cluster's name.")(command))
+    for option in (
+        _into_session("--local/--no-local", default=None, help="The cluster on this machine."),
+        _into_session(
+            "--key",
+            "--keypair",
+            "key",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help="The private SSH key.",
+        ),
+        _into_session("--owner", help="Whose cluster it is, if a colleague's."),
+        _into_session("--name", help="The cluster's name."),
+    ):
+        command = option(command)
+    return account(command)
 
 
 def json(command: F) -> F:
@@ -73,3 +90,13 @@ def software_flags(environment: str | None, ami: str | None) -> dict[str, Any]:
 def without_unset(flags: dict[str, Any]) -> dict[str, Any]:
     inner = {k: without_unset(v) if isinstance(v, dict) else v for k, v in flags.items()}
     return {key: value for key, value in inner.items() if value not in (None, {})}
+
+
+def nested(*settings: dict[str, Any]) -> dict[str, Any]:
+    """Dotted keys in the spec's shape, less those that are None."""
+    from daskops.spec import layers
+
+    result: dict[str, Any] = {}
+    for key, value in (pair for each in settings for pair in each.items() if pair[1] is not None):
+        result = layers.overlay(result, layers.at(key.split("."), value))
+    return result

@@ -12,13 +12,19 @@ from daskops.model.errors import DaskopsError
 
 @click.group()
 def sandbox() -> None:
-    """A local EC2, for rehearsing at no cost. Needs Linux, root and podman."""
+    """A local EC2, for rehearsing at no cost. Needs Linux, root and podman.
+
+    Example: daskops sandbox start
+    """
 
 
 @sandbox.command()
 @click.pass_obj
 def start(session: Session) -> None:
-    """Start the sandbox, unless it is running."""
+    """Start the sandbox, unless it is running.
+
+    Example: daskops sandbox start
+    """
     from daskops.sandbox import control
 
     session.say(f"The sandbox answers at {control.start(session.say)}")
@@ -28,7 +34,10 @@ def start(session: Session) -> None:
 @sandbox.command()
 @click.pass_obj
 def stop(session: Session) -> None:
-    """Remove the sandbox's instances, routes and rules."""
+    """Remove the sandbox's instances, routes and rules.
+
+    Example: daskops sandbox stop
+    """
     from daskops.sandbox import control
 
     session.say("The sandbox is stopped." if control.stop() else "The sandbox was not running.")
@@ -75,7 +84,9 @@ def fault() -> None:
     """
 
 
-def _kind(name: str, text: str, *parameters: click.Parameter) -> None:
+def _kind(usage: str, text: str, *parameters: click.Parameter) -> None:
+    name, text = usage.split()[0], f"{text}\n\nExample: daskops sandbox fault {usage}"
+
     def order(**settings: object) -> None:
         from daskops.sandbox import control
 
@@ -89,7 +100,7 @@ _market = click.Option(["--market"], type=click.Choice(["on-demand", "spot"]), h
 _count = click.Option(["--count"], type=_WHOLE, default=1, help="Instances.  [default: 1]")
 
 _kind(
-    "capacity",
+    "capacity --market spot --left 2",
     "Run out of instances.",
     click.Option(["--left"], type=_WHOLE, default=0, help="After this many.  [default: 0]"),
     click.Option(["--type", "instance_type"], metavar="TYPE", help="Only of this type."),
@@ -97,31 +108,31 @@ _kind(
     _market,
 )
 _kind(
-    "quota",
+    "quota 16",
     "Refuse a launch that would take the running vCPUs past VCPUS.",
     click.Argument(["vcpus"], type=_WHOLE),
     _market,
 )
 _kind(
-    "listing-lag",
+    "listing-lag 10",
     "Keep new instances unknown to every call for SECONDS.",
     click.Argument(["seconds"], type=_SECONDS),
 )
 _kind(
-    "late-boot",
+    "late-boot 30 --count 3",
     "Make the next instances refuse SSH for SECONDS after they boot.",
     click.Argument(["seconds"], type=_SECONDS),
     _count,
 )
 _kind(
-    "dead-sshd",
+    "dead-sshd i-0abc",
     "Make INSTANCE_ID, or else the next instances, refuse SSH for good.",
     click.Argument(["instance_id"], required=False),
     _count,
     click.Option(["--silent"], is_flag=True, help="With INSTANCE_ID: time out instead."),
 )
 _kind(
-    "spot-notice",
+    "spot-notice i-0abc --seconds 30",
     "Give a spot instance its interruption notice, and then terminate it.",
     click.Argument(["instance_id"]),
     click.Option(["--seconds"], type=_SECONDS, default=120, help="The notice.  [default: 120]"),

@@ -34,9 +34,10 @@ class Session(Observer):
 
     def request(self, flags: dict[str, Any] | None = None, must_exist: bool = True) -> "Request":
         """Read and check the spec, before the command pays for any heavy import."""
-        from daskops.spec import load
+        from daskops.spec import layers, load
 
-        request = load.request(self.file, self.flags | (flags or {}), must_exist=must_exist)
+        merged = layers.overlay(self.flags, flags or {})
+        request = load.request(self.file, merged, must_exist=must_exist)
         request.validate(request.raw())
         return request
 
@@ -65,8 +66,11 @@ class Session(Observer):
     def command(self, name: str) -> str:
         """A command line that names the same cluster as this one did."""
         words = ["daskops", name, *(["--file", str(self.file)] if self.file else [])]
-        named = {"name": self._cluster} | self.flags
-        return shlex.join(words + [w for k, v in named.items() if v for w in (f"--{k}", v)])
+        named: dict[str, Any] = {"name": self._cluster} | self.flags
+        words += [
+            w for k in ("name", "region", "owner") if named.get(k) for w in (f"--{k}", named[k])
+        ]
+        return shlex.join(words + (["--local"] if named.get("local") else []))
 
     def say(self, message: str) -> None:
         if self._live:

@@ -10,7 +10,7 @@ from daskops.model.report import Cause, Tasks
 from daskops.spec.layers import without_credentials
 
 CLOSING_TASK = "Done"
-ROLE_IN_PATH = re.compile(r".*/roles/([^/]+)/(?:tasks|meta)/")
+ROLE_IN_PATH = re.compile(r".*/roles/([^/]+)/(?:tasks|meta|handlers)/")
 BOOKKEEPING = ("validate_argument_spec", "include_tasks", "include_role")
 ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -71,11 +71,15 @@ class Recorder:
             outcome.step = step
             if role:
                 self._on_role(data["host"], role)
-        elif kind == "runner_on_ok" and task == CLOSING_TASK:
-            outcome.done = True
+        elif kind == "runner_on_ok" and task == CLOSING_TASK and not role:
+            # A host that has failed goes no further, so any failure before this was rescued.
+            outcome.done, outcome.error, outcome.unreachable = True, None, False
+            outcome.tasks.failed = 0
         elif kind == "runner_on_ok" and counted:
             outcome.tasks.ok += 1
-            outcome.notes += map(str, result.get("notes") or [])
+            outcome.notes += (
+                map(str, notes) if isinstance(notes := result.get("notes"), list) else []
+            )
             if result.get("changed"):
                 outcome.tasks.changed += 1
                 outcome.changes.append(step)
@@ -84,7 +88,7 @@ class Recorder:
         ):
             outcome.tasks.failed += 1
             outcome.unreachable = kind == "runner_on_unreachable"
-            outcome.error = outcome.error or _cause(step, result)
+            outcome.error = _cause(step, result)
 
 
 def _cause(step: str, result: Mapping[str, Any]) -> Cause:

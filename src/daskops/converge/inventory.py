@@ -13,18 +13,34 @@ def entry(login: Login, variables: dict[str, Any]) -> Entry:
     """What the inventory plugin needs to list one host."""
     node = login.node
     group = re.sub(r"\W", "_", f"workers_{node.group}")
+    # Ansible's own options would come first, and so win.
+    way_in = (
+        {"ansible_connection": "local"}
+        if node.local
+        else {"ansible_ssh_args": shlex.join(login.options())}
+    )
     return {
         "groups": ["head"] if node.role == "head" else ["workers", group],
         "vars": {
             "ansible_host": node.address,
             "ansible_port": node.port,
             **({"ansible_user": node.user} if node.user else {}),
-            # Ansible's own options would come first, and so win.
-            "ansible_ssh_args": shlex.join(login.options()),
+            **way_in,
             "daskops_node": node.name,
             "daskops_role": node.role,
             "daskops_group": node.group,
             "daskops_address": node.private_address or node.address,
             **variables,
         },
+    }
+
+
+def static(hosts: dict[str, Entry]) -> dict[str, Any]:
+    """The same hosts as a YAML or JSON inventory, which needs no plugin."""
+    groups: dict[str, Any] = {name: {"hosts": {}} for name in ("head", "workers")}
+    for name, host in hosts.items():
+        for group in host["groups"]:
+            groups.setdefault(group, {"hosts": {}})["hosts"][name] = {}
+    return {
+        "all": {"hosts": {name: host["vars"] for name, host in hosts.items()}, "children": groups}
     }

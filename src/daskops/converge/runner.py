@@ -19,15 +19,24 @@ from daskops.converge.events import Outcome, Recorder
 from daskops.converge.inventory import Entry
 
 MAX_FORKS = 100
+LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 # ansible-runner writes its whole environment to disk, so it gets no AWS key or other secret.
-INHERITED = ("HOME", "USER", "LOGNAME", "TMPDIR", "SSH_AUTH_SOCK", "PYTHONPATH", "LD_LIBRARY_PATH")
+INHERITED: tuple[str, ...] = (
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "TMPDIR",
+    "SSH_AUTH_SOCK",
+    "PYTHONPATH",
+    "LD_LIBRARY_PATH",
+)
+INHERITED += ("SSL_CERT_FILE", "ANSIBLE_COLLECTIONS_PATH")
 
 SETTINGS = """\
 [defaults]
 # Nodes go at their own pace, so a slow one holds up no other.
 strategy = free
 host_key_checking = true
-inject_facts_as_vars = false
 no_target_syslog = true
 nocolor = true
 # The default of 1 ms keeps a core busy while tasks run.
@@ -101,17 +110,18 @@ class Run:
         config.prepare()
         config.suppress_ansible_output = True
         config.env = {
+            "ANSIBLE_COLLECTIONS_PATH": "~/.ansible/collections:/usr/share/ansible/collections",
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
             "AWX_ISOLATED_DATA_DIR": config.artifact_dir,
             "ANSIBLE_STDOUT_CALLBACK": "awx_display",
             "ANSIBLE_CALLBACK_PLUGINS": ansible_runner.utils.get_callback_dir(),
             # The environment that daskops is installed in need not be on PATH.
             "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
-            "LC_ALL": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+            "LC_ALL": LOCALE,
             "PYTHONWARNINGS": "ignore",
             "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
             "ANSIBLE_HOME": str(folder / "home"),
-            "ANSIBLE_ROLES_PATH": str(root / "roles"),
+            "ANSIBLE_ROLES_PATH": f"{root / 'roles'}:~/.ansible/roles",
             "ANSIBLE_INVENTORY_PLUGINS": str(root / "inventory_plugins"),
         }
         return config

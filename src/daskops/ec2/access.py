@@ -1,17 +1,16 @@
 """Who may log in: the cluster's key pair and its security group."""
 
-import contextlib
 import hashlib
 import os
 import socket
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from daskops.ec2 import tags
-from daskops.ec2.account import Account, AwsError, once_visible, plain_errors
+from daskops.ec2.account import Account, AwsError, once_visible, plain_errors, unless
 from daskops.ec2.tags import Label
 from daskops.model.errors import InputError
 
@@ -67,7 +66,7 @@ def key_name(public_key: str, values: Mapping[str, str]) -> str:
 @plain_errors()
 def ensure_key_pair(account: Account, public_key: str, values: Mapping[str, str]) -> str:
     name = key_name(public_key, values)
-    with _unless("InvalidKeyPair.Duplicate"):
+    with unless("InvalidKeyPair.Duplicate"):
         account.ec2.import_key_pair(
             KeyName=name,
             PublicKeyMaterial=public_key.encode(),
@@ -76,16 +75,22 @@ def ensure_key_pair(account: Account, public_key: str, values: Mapping[str, str]
     return name
 
 
-def check_own(account: Account, key_pair: str | None, group_ids: Sequence[str]) -> None:
-    """Refuse a key pair or security group that the spec names and the account lacks."""
+def own(account: Account, key_pair: str | None, named: Sequence[str], vpc: str) -> list[str]:
+    """The ids of the spec's own security groups. What it names and the account lacks is refused."""
     try:
         with plain_errors():
             if key_pair:
                 account.ec2.describe_key_pairs(KeyNames=[key_pair])
-            if group_ids:
-                account.ec2.describe_security_groups(GroupIds=group_ids)
+            pages = account.ec2.get_paginator("describe_security_groups").paginate(
+                Filters=[{"Name": "vpc-id", "Values": [vpc]}]
+            )
+            found = [group for page in (pages if named else ()) for group in page["SecurityGroups"]]
     except AwsError as error:
         raise InputError(f"{error} ({account})") from error
+    ids = {name: g["GroupId"] for g in found for name in (g["GroupName"], g["GroupId"])}
+    for name in sorted(set(named) - ids.keys()):
+        raise InputError(f"There is no security group {name} in {vpc} ({account}).")
+    return [ids[name] for name in named]
 
 
 @plain_errors()
@@ -141,11 +146,11 @@ def open_to(
         missing.append({"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": group_id}]})
     authorize = partial(account.ec2.authorize_security_group_ingress, GroupId=group_id)
     for rule in missing:
-        with _unless("InvalidPermission.Duplicate"):
+        with unless("InvalidPermission.Duplicate"):
             once_visible(partial(authorize, IpPermissions=[rule]))
     for cidr, description in present.items():
         if revoke and description in sources and cidr not in wanted:
-            with _unless("InvalidPermission.NotFound"):
+            with unless("InvalidPermission.NotFound"):
                 account.ec2.revoke_security_group_ingress(
                     GroupId=group_id, IpPermissions=[_ssh_rule(cidr, description)]
                 )
@@ -167,13 +172,3 @@ def _ssh_rule(cidr: str, description: str) -> "IpPermissionTypeDef":
         "ToPort": 22,
         "IpRanges": [{"CidrIp": cidr, "Description": description}],
     }
-
-
-@contextlib.contextmanager
-def _unless(harmless: str) -> Iterator[None]:
-    try:
-        with plain_errors():
-            yield
-    except AwsError as error:
-        if error.code != harmless:
-            raise

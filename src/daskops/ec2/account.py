@@ -1,13 +1,15 @@
 """The AWS account and region that a command works in, and AWS's errors in plain words."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
+import botocore.session
 from botocore import exceptions
 from botocore.config import Config
 
@@ -18,16 +20,24 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-CONFIG = Config(retries={"mode": "standard", "max_attempts": 6}, connect_timeout=10)
-FIRST_CALL = Config(retries={"mode": "standard", "max_attempts": 1}, connect_timeout=10)
+CONFIG = Config(
+    retries={"mode": "standard", "max_attempts": 6}, connect_timeout=10, user_agent_extra="daskops"
+)
+FIRST_CALL = CONFIG.merge(Config(retries={"mode": "standard", "max_attempts": 1}))
+# For what a command can do without.
+OPTIONAL = CONFIG.merge(
+    Config(retries={"mode": "standard", "max_attempts": 0}, connect_timeout=3, read_timeout=5)
+)
 BAD_CREDENTIALS = (
     "AuthFailure",
     "ExpiredToken",
+    "ExpiredTokenException",
     "InvalidClientTokenId",
     "RequestExpired",
     "SignatureDoesNotMatch",
 )
-RENEW = "Run `aws sso login` or `aws configure`, or set AWS_PROFILE."
+DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+_making_clients = threading.Lock()  # a session is not thread-safe
 
 
 class AwsError(DaskopsError):
@@ -48,13 +58,49 @@ def plain_errors() -> Iterator[None]:
         yield
     except exceptions.ClientError as error:
         code, message = (str(error.response["Error"].get(key)) for key in ("Code", "Message"))
-        advice = f" {RENEW}" if code in BAD_CREDENTIALS else ""
+        advice = f" {renewal()}" if code in BAD_CREDENTIALS else ""
+        advice += " `daskops iam-policy` prints what is needed." if code in DENIED else ""
         text = f"AWS refused {error.operation_name}: {code}: {message}{advice}"
         raise AwsError(code, text) from error
-    except (exceptions.TokenRetrievalError, exceptions.SSOError) as error:
-        raise AwsError("ExpiredToken", f"{error}. {RENEW}") from error
+    except (
+        exceptions.TokenRetrievalError,
+        exceptions.SSOError,
+        exceptions.CredentialRetrievalError,
+    ) as error:
+        raise AwsError("ExpiredToken", f"{error}. {renewal()}") from error
     except exceptions.BotoCoreError as error:
         raise AwsError("", f"Cannot call AWS: {error}") from error
+    except RuntimeError as error:  # botocore has no class for credentials that will not refresh
+        if "still expired" not in str(error):
+            raise
+        raise AwsError("ExpiredToken", f"The AWS credentials have expired. {renewal()}") from error
+
+
+def renewal() -> str:
+    """The command that renews the credentials in use."""
+    if os.environ.get("AWS_ACCESS_KEY_ID"):
+        return (
+            "The credentials come from AWS_ACCESS_KEY_ID. Export new ones, or unset the AWS_ "
+            "variables and run `aws sso login` or `aws configure`."
+        )
+    session = botocore.session.Session()
+    settings = session.full_config["profiles"].get(session.profile or "default", {})
+    flag = f" --profile {session.profile}" if session.profile else ""
+    if source := settings.get("source_profile"):
+        settings, flag = session.full_config["profiles"].get(source, {}), f" --profile {source}"
+    if any(key.startswith("sso_") for key in settings):
+        return f"Run `aws sso login{flag}`."
+    return f"Run `aws {'login' if 'login_session' in settings else 'configure'}{flag}`."
+
+
+@contextmanager
+def unless(harmless: str) -> Iterator[None]:
+    try:
+        with plain_errors():
+            yield
+    except AwsError as error:
+        if error.code != harmless:
+            raise
 
 
 def once_visible(call: Callable[[], T], seconds: float = 60) -> T:
@@ -65,7 +111,10 @@ def once_visible(call: Callable[[], T], seconds: float = 60) -> T:
             with plain_errors():
                 return call()
         except AwsError as error:
-            if not error.code.endswith(".NotFound") or time.monotonic() > deadline:
+            new_profile = error.code == "InvalidParameterValue" and "IAM Instance Profile" in str(
+                error
+            )
+            if not (error.code.endswith(".NotFound") or new_profile) or time.monotonic() > deadline:
                 raise
             time.sleep(1)
 
@@ -76,6 +125,15 @@ class Account:
     region: str
     number: str
     caller: str  # the default owner
+    partition: str
+    session: boto3.Session
+
+    def client(self, service: Any, config: Config = CONFIG, region: str | None = None) -> Any:
+        with _making_clients:
+            return self.session.client(service, region or self.region, config=config)
+
+    def in_region(self, region: str) -> "Account":
+        return replace(self, ec2=self.client("ec2", FIRST_CALL, region), region=region)
 
     @property
     def service(self) -> str:
@@ -106,11 +164,12 @@ def _connect(region: str | None, fallback_region: str | None) -> Account:
             "or run `aws configure`."
         )
     if session.get_credentials() is None:
-        raise InputError(f"No AWS credentials were found. {RENEW}")
+        raise InputError("No AWS credentials were found. Run `aws configure`, or set AWS_PROFILE.")
     identity = session.client("sts", region, config=FIRST_CALL).get_caller_identity()
     ec2 = session.client("ec2", region, config=CONFIG)
     ec2.meta.events.register("needs-retry.ec2.RunInstances", _not_for_capacity)
-    return Account(ec2, region, identity["Account"], owner_of(identity["Arn"]))
+    arn = identity["Arn"]
+    return Account(ec2, region, identity["Account"], owner_of(arn), arn.split(":")[1], session)
 
 
 def _not_for_capacity(response: Any = None, **_: object) -> Any:

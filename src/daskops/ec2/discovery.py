@@ -23,6 +23,8 @@ class Instance:
     subnet: str
     architecture: str
     client_token: str
+    profile: str
+    zone: str
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Summary:
     name: str
     owner: str
     nodes: list[Node]
+    zones: dict[str, str]  # by node id
 
     @property
     def launched(self) -> datetime:
@@ -49,11 +52,32 @@ def clusters(account: Account) -> list[Summary]:
         {"Name": "instance-state-name", "Values": LIVE_STATES},
     ]
     nodes: dict[tuple[str, str], list[Node]] = {}
+    zones = {}
     for each in _describe(account, filters):
+        zones[each["InstanceId"]] = each["Placement"]["AvailabilityZone"]
         values = tags.of(each)
         key = (values[tags.CLUSTER], values.get(tags.OWNER, ""))
         nodes.setdefault(key, []).append(_node(each))
-    return [Summary(name, owner, found) for (name, owner), found in sorted(nodes.items())]
+    return [Summary(name, owner, found, zones) for (name, owner), found in sorted(nodes.items())]
+
+
+@plain_errors()
+def disks(account: Account) -> dict[Label, list[tuple[str, int]]]:
+    """The type and GB of each cluster's volumes, attached or not."""
+    pages = account.ec2.get_paginator("describe_volumes").paginate(
+        Filters=[{"Name": "tag-key", "Values": [tags.CLUSTER]}]
+    )
+    found: dict[Label, list[tuple[str, int]]] = {}
+    for volume in (each for page in pages for each in page["Volumes"]):
+        if (values := tags.of(volume)).get(tags.CLUSTER) and "delet" not in volume["State"]:
+            label = Label(values[tags.CLUSTER], values.get(tags.OWNER, ""))
+            found.setdefault(label, []).append((volume["VolumeType"], volume["Size"]))
+    return found
+
+
+@plain_errors()
+def regions(account: Account) -> list[str]:
+    return sorted(each["RegionName"] for each in account.ec2.describe_regions()["Regions"])
 
 
 def read(instance: "InstanceTypeDef") -> Instance:
@@ -66,6 +90,8 @@ def read(instance: "InstanceTypeDef") -> Instance:
         subnet=instance.get("SubnetId", ""),
         architecture=instance.get("Architecture", ""),
         client_token=instance.get("ClientToken", ""),
+        profile=instance.get("IamInstanceProfile", {}).get("Arn", ""),
+        zone=instance.get("Placement", {}).get("AvailabilityZone", ""),
     )
 
 

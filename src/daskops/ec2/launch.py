@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from daskops.ec2 import discovery, tags, user_data
+from daskops.ec2 import discovery, iam, tags, user_data
 from daskops.ec2.account import Account, once_visible
 from daskops.ec2.discovery import Instance
 from daskops.ec2.images import DEEP_LEARNING, Image
@@ -51,6 +51,12 @@ class Pool:
     max_price: float | None = None
 
 
+def disk_size(spec: Spec, image: Image) -> int:
+    full = image.base == DEEP_LEARNING and not image.holds
+    room = GPU_ROOM if full and "size" not in spec.volume.model_fields_set else 0
+    return max(spec.volume.size, image.root_size + room)
+
+
 def parameters(
     site: Site,
     pool: Pool,
@@ -65,13 +71,8 @@ def parameters(
     values = {**own_tags, **site.tags, tags.USER: user or user_data.MADE_USER}
     config = user_data.for_builder(builder_seconds) if builder_seconds else user_data.for_node(spec)
     config |= {"ssh_authorized_keys": [site.extra_key]} if site.extra_key else {}
-    full = (
-        image.base == DEEP_LEARNING
-        and not image.holds
-        and "size" not in spec.volume.model_fields_set
-    )
     disk = {
-        "VolumeSize": max(spec.volume.size, image.root_size + (GPU_ROOM if full else 0)),
+        "VolumeSize": disk_size(spec, image),
         "VolumeType": spec.volume.type,
         "Encrypted": True,
         "DeleteOnTermination": True,
@@ -107,9 +108,10 @@ def parameters(
         market |= {"MaxPrice": f"{pool.max_price:f}"} if pool.max_price else {}
         call["InstanceMarketOptions"] = {"MarketType": "spot", "SpotOptions": market}
         call["TagSpecifications"] += tags.at_creation(values, "spot-instances-request")
-    if spec.instance_profile:
-        key = "Arn" if spec.instance_profile.startswith("arn:") else "Name"
-        call["IamInstanceProfile"] = {key: spec.instance_profile}
+    if (profile := iam.profile_of(spec, site.tags[tags.ID])) and not (
+        builder_seconds and spec.buckets
+    ):
+        call["IamInstanceProfile"] = profile
     return call
 
 

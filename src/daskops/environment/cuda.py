@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from packaging.utils import canonicalize_name
 from rattler import MatchSpec, Version, VersionSpec
 
-from daskops.environment.wish import Wish
+from daskops.environment.wish import Wish, name_of
 from daskops.model.errors import InputError
 from daskops.model.lock import Package
 
@@ -15,22 +13,6 @@ PINNED = ("dask", "distributed", "bokeh")
 # Without a floor, a solver gets round a conflict by taking a release from before the pins.
 REQUIREMENT = "dask-cuda[cu{major}]>=25.8"
 BUILD = re.compile(r"-cu(?:da)?(1\d)x?$")  # as in cudf-cu12 and cupy-cuda12x
-
-
-def name_of(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
-
-
-def loosened(wish: Wish) -> Wish:
-    """The client's versions, less those that dask-cuda decides. The user did not pin them."""
-    if "dask-cuda" in map(name_of, [*wish.pypi, *wish.conda]):
-        return wish
-    mirrored = (*PINNED, "dask-core")
-    return replace(
-        wish,
-        pypi=[each for each in wish.pypi if name_of(each) not in mirrored],
-        conda=[each for each in wish.conda if name_of(each) not in mirrored],
-    )
 
 
 def requirement(wish: Wish, conda: Sequence[Package], cuda: str) -> str:

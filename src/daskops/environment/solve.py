@@ -12,13 +12,15 @@ from packaging.utils import canonicalize_name
 
 from daskops.environment import conda, conda_file, cuda, pypi, requirements, sources, wheels
 from daskops.environment.client import SHARED, Client
-from daskops.environment.wish import Wish
+from daskops.environment.wish import Project, Wish
 from daskops.model.errors import InputError
 from daskops.model.lock import Lock, Package
 from daskops.spec.schema import CLIENT, Spec
 
 ALWAYS = ["dask", "distributed", "bokeh"]  # the dashboard needs bokeh
 ON_THE_HEAD = ["jupyterlab"]
+S3FS = "s3fs>=2024.1"  # without a floor, a solver takes one from before it pinned fsspec
+DASK_REPOSITORIES = [f"git+https://github.com/dask/{name}" for name in ("dask", "distributed")]
 TOOLS = ["uv>=0.12", "supervisor>=4.3,<5"]
 # The oldest C library among the stock images, and among distributions still in support.
 GLIBC_ON_EC2, GLIBC_ELSEWHERE = "2.34", "2.28"
@@ -34,17 +36,17 @@ class Environment:
         self._glibc = GLIBC_ELSEWHERE if spec.instances else GLIBC_ON_EC2
         self._uploads = uploads
         self._cuda = spec.gpu.cuda
-        self.wish = self._read()
-        if self._cuda and self._setting in (None, CLIENT):
-            self.wish = cuda.loosened(self.wish)
+        self._s3 = bool(spec.buckets)
+        self.wish = self._adjusted(self._read())
 
     @cached_property
     def digest(self) -> str:
         """Changes when the user asks for something else. Upgrading the client does not count."""
         own_code = [(wheel.parent.name, extras) for wheel, extras in self._local_wheels]
-        indexes = self.packages.model_dump(exclude={"proxy"})
+        indexes = self.packages.model_dump(exclude={"proxy", "dask_from_git"})
+        additions = [self._cuda, self._s3 and S3FS, self.packages.dask_from_git and "git"]
         return (self.wish if self._setting else Wish()).digest(
-            own_code, indexes, *filter(None, [self._cuda])
+            own_code, indexes, *filter(None, additions)
         )
 
     def secret_urls(self) -> list[str]:
@@ -82,6 +84,18 @@ class Environment:
             tools=like.tools if like and like.platform == platform else found_tools,
         )
         return solved, base.notes
+
+    def _adjusted(self, wish: Wish) -> Wish:
+        """What was only copied from the client gives way to what the spec adds."""
+        mirrored = self._setting in (None, CLIENT)
+        if mirrored and self._cuda and not wish.asks_for("dask-cuda"):
+            wish = wish.without("dask-core", *cuda.PINNED)
+        if mirrored and self._s3 and not wish.asks_for("s3fs"):
+            wish = wish.without("boto3", "botocore", "s3transfer")
+        if self.packages.dask_from_git:
+            wish = wish.without("dask", "dask-core", "distributed")
+            wish.projects += map(Project, DASK_REPOSITORIES)
+        return wish
 
     def _read(self) -> Wish:
         if self._setting is None:
@@ -127,9 +141,9 @@ class Environment:
             added = [cuda.requirement(wish, base.packages, self._cuda)]
             provided = {name: provided[name] for name in provided.keys() - cuda.PINNED}
         solver = pypi.Solver(target, base.python_version, self.packages, wish.pip_options, provided)
-        if wish.exact:
-            solver = replace(solver, overrides=wanted)
-        common = [*added, *wanted, *ALWAYS]
+        if wish.exact or self.packages.dask_from_git:  # each main branch pins the other's release
+            solver = replace(solver, overrides=wanted if wish.exact else own)
+        common = [*added, *wanted, *ALWAYS, *([S3FS] if self._s3 else [])]
         whole = solver.solve([*common, *ON_THE_HEAD], wish.constraints, preferred)
         chosen = {each.name: each.version for each in whole}
         if added:

@@ -2,7 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+import re
+from dataclasses import asdict, dataclass, field, replace
+from typing import Self
+
+from packaging.utils import canonicalize_name
 
 from daskops.spec.layers import without_credentials
 
@@ -12,6 +16,10 @@ OTHER_SYSTEMS = (
     r"|pywin32.*|pywinpty|winpty|win_inet_pton|win32.*|vc|vc14_runtime|vcomp14|vs20\d\d.*|ucrt"
     r"|m2w64-.*|msys2-.*|libwinpthread"
 )
+
+
+def name_of(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,16 @@ class Wish:
     exported_elsewhere: bool = False  # known to come from macOS or Windows
     exact: bool = False  # the PyPI pins hold even where packages' own requirements disagree
     notes: list[str] = field(default_factory=list)
+
+    def asks_for(self, name: str) -> bool:
+        return name in map(name_of, [*self.pypi, *self.conda])
+
+    def without(self, *names: str) -> Self:
+        return replace(
+            self,
+            pypi=[each for each in self.pypi if name_of(each) not in names],
+            conda=[each for each in self.conda if name_of(each) not in names],
+        )
 
     def digest(self, *extra: object) -> str:
         """Changes when the request does: not with order, comments or a new password."""

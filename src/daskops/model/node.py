@@ -28,6 +28,7 @@ class Node:
     state: str = "running"  # in EC2's words
     state_reason: str = ""
     instance_type: str | None = None
+    local: bool = False  # this very machine, which needs no SSH
     spot: bool = False
     gpus: int = 0  # those that daskops uses
     launched: datetime | None = None  # None for a machine that daskops did not launch

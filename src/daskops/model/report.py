@@ -71,6 +71,7 @@ class Report:
     problem: str | None = None  # what went wrong, in one line
     notes: list[str] = field(default_factory=list)
     shutdown: dict[str, Any] | None = None  # when the cluster stops by itself
+    price: dict[str, Any] | None = None
 
     @property
     def exit_code(self) -> int:
@@ -95,6 +96,7 @@ class Report:
             "nodes": [asdict(row) for row in self.rows],
             "notes": self.notes,
             **({"shutdown": self.shutdown} if self.shutdown else {}),
+            **({"price": self.price} if self.price else {}),
             **({"error": self.problem} if self.problem else {}),
         }
 

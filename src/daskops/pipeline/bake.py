@@ -10,7 +10,7 @@ from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError, InputError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
-from daskops.pipeline import destroy, gpus, variables
+from daskops.pipeline import destroy, gpus, own_roles, variables
 from daskops.pipeline import locking as locks
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.fleet import Fleet
@@ -66,6 +66,7 @@ def _check_name(request: Request, name: str) -> None:
 
 def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Client) -> Baked:
     account, owner, say = fleet.account, fleet.label.owner, cluster.observer.say
+    own_roles.read(cluster)
     machines = gpus.settle(cluster, choose_head=False)
     for machine in list(machines.values())[:1]:  # the builder needs no GPU, but its image must suit
         base = gpus.image_for(cluster.spec, machine, machine.gpus)
@@ -121,6 +122,8 @@ def _install(cluster: Cluster, locking: Locking, driver: dict[str, object], seco
         connection = reach.to(node)
         host = connection.host
         settings = variables.layout(host) | variables.software(host, locking, None) | driver
+        roles = own_roles.unpack(cluster, cluster.folder.subfolder("runs"))
+        settings["daskops_own_roles"] = [each for role, each in roles if role.bake]
         outcome = Run(
             "bake.yml",
             {node.id: inventory.entry(connection.login, settings)},

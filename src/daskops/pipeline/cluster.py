@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from daskops.ec2 import access, discovery
 from daskops.ec2.tags import Label
@@ -12,7 +13,7 @@ from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.pipeline.fleet import Fleet
 from daskops.pipeline.locate import locate
-from daskops.spec import load
+from daskops.spec import layers, load
 from daskops.spec.layers import Raw
 from daskops.spec.load import Request
 from daskops.spec.schema import Spec
@@ -36,6 +37,7 @@ class Cluster:
     spec: Spec = field(init=False)
     applied: Spec | None = field(init=False)
     seen: Raw | None = field(init=False)  # the file, as far as `raw` has taken it in
+    roles: dict[str, Any] = field(init=False)  # the files of the user's own
 
     @property
     def name(self) -> str:
@@ -62,12 +64,18 @@ class Cluster:
 
     def read_spec(self) -> None:
         stored = self.folder.load(store.APPLIED) or {}
+        self.roles = (self.folder.load(store.ROLES) or {}).get("roles", {})
         self.applied = self.request.validate(stored["spec"]) if stored else None
         self.raw = self.request.raw(stored.get("spec"), stored.get("file"))
         self.seen = self.request.file.data if self.request.file else None
         if stored and not self.applying:
             self.seen = stored["file"]
             self.raw = stored["spec"] | {k: self.raw[k] for k in ACCESS_KEYS if k in self.raw}
+        self.spec = self.request.validate(self.raw)
+
+    def amend(self, settings: Raw) -> None:
+        """Add to the spec what daskops has chosen, so that it is stored and stays the same."""
+        self.raw = layers.overlay(self.raw, settings)
         self.spec = self.request.validate(self.raw)
 
     def require_nodes(self) -> None:
@@ -82,6 +90,8 @@ class Cluster:
         return self.fleet
 
     def not_found(self) -> NoSuchCluster:
+        if self.spec.local:
+            return NoSuchCluster(f"There is no cluster named {self.name} on this machine.")
         if self.fleet is None:
             return NoSuchCluster(
                 f"None of the machines in {self.request.path} holds a cluster named {self.name}. "
@@ -89,7 +99,7 @@ class Cluster:
             )
         where, label = self.fleet.account, self.fleet.label
         hints = [
-            f" {each.owner} has one: to use it, set `owner: {each.owner}` in {self.request.path}."
+            f" {each.owner} has one: to use it, pass --owner {each.owner}."
             for each in discovery.clusters(where)
             if each.name == self.name and each.owner != label.owner
         ]
@@ -102,6 +112,8 @@ class Cluster:
         return NoSuchCluster(text + "".join(hints))
 
     def check_keys(self) -> None:
+        if self.spec.local:
+            return
         login.require_ssh()
         for key in {self.login(node).key for node in self.nodes}:
             if key:
@@ -109,13 +121,15 @@ class Cluster:
             elif self.fleet:
                 raise DaskopsError(
                     f"This machine does not have the SSH key of {self.name}, which was kept in "
-                    "the state folder that launched it. Copy that key here and set "
-                    f"`ssh: {{key: PATH}}`, or run `daskops destroy --name {self.name}`."
+                    "the state folder that launched it. `daskops share` there shows it. Copy it "
+                    f"here and pass --key PATH, or run `daskops destroy --name {self.name}`."
                 )
 
     def ssh_sources(self, inside: str | None = None) -> dict[str, list[str]]:
         """`inside` is an address of the cluster's network, for when it has no nodes yet."""
         network = self.spec.network
+        if self.spec.ssh.through_ssm:  # which needs no open port
+            return {access.LISTED: list(network.allow_from)}
         inside = next((node.private_address for node in self.nodes if node.private_address), inside)
         toward = None if network.public_ip else inside
         return access.ssh_sources(network.allow_from, store.machine_id(), toward)

@@ -53,7 +53,8 @@ def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
     lines = [f"  {node.name}  {node.role}  {node.id}  {node.instance_type}" for node in nodes]
     lines += [f"  {each.kind} {each.id}" for each in others if each.kind != "volume"]
     what = f"{count(len(nodes), 'instance')}, with their disks" if nodes else "what is left"
-    heading = f"This destroys {cluster.name} in {fleet.account}: {what}."
+    whose = "" if fleet.label.owner == fleet.account.caller else f"{fleet.label.owner}'s cluster "
+    heading = f"This destroys {whose}{cluster.name} in {fleet.account}: {what}."
     observer.confirm("\n".join([heading, *lines, *notes, "Destroy it?"]))
     for node in nodes:
         observer.step(node.name, "terminating")
@@ -97,6 +98,11 @@ def _clean(cluster: Cluster) -> Report:
                 rows[node_id].tasks = outcome.tasks
                 if outcome.error:
                     rows[node_id].fail(outcome.error)
+    if ids := [node.id for node in nodes if node.id.startswith("i-")]:
+        notes.append(
+            "daskops did not launch these instances, so they still run, and are billed. To end "
+            f"them: aws ec2 terminate-instances --instance-ids {' '.join(ids)}"
+        )
     report = Report(cluster.name, list(rows.values()), notes=notes)
     if failed := sum(row.error is not None for row in report.rows):
         report.problem = f"{failed} of {count(len(rows), 'machine')} not cleaned"

@@ -66,8 +66,7 @@ def settle(cluster: Cluster, choose_head: bool = True) -> dict[str, Hardware]:
             f"The head is a {chosen['head']['type']}, so that its scheduler can load graphs that "
             "hold GPU objects. Set `head.type` for a cheaper one."
         )
-    cluster.raw = layers.overlay(cluster.raw, chosen)
-    cluster.spec = cluster.request.validate(cluster.raw)
+    cluster.amend(chosen)
     return machines
 
 

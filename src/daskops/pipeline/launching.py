@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from daskops.ec2 import access, hardware, images, launch, placement, tags
+from daskops.ec2 import access, hardware, iam, images, launch, placement, tags
 from daskops.ec2.account import AwsError
 from daskops.ec2.launch import Pool, Site
 from daskops.model.errors import InputError
@@ -29,10 +29,11 @@ class Launcher:
         self._cluster, self._fleet, self._launches = cluster, fleet, launches
         spec, account = cluster.spec, fleet.account
         network = spec.network
-        if spec.ssh.jump and not (network.allow_from or network.security_groups):
+        proxied = spec.ssh.proxy_command and not (network.public_ip or spec.ssh.through_ssm)
+        if (spec.ssh.jump or proxied) and not (network.allow_from or network.security_groups):
             raise InputError(
-                "With a jump host, SSH does not come from this machine's address. Put the range "
-                "that it does come from in `network.allow_from`."
+                "Through a jump host or a proxy, SSH does not come from this machine. Put the "
+                "range that it does come from in `network.allow_from`."
             )
         types = {name for each in launches for name in each.types}
         own_key = spec.ssh.key and not spec.ssh.key_name
@@ -50,7 +51,11 @@ class Launcher:
                 image = find(gpus.image_for(spec, machine, used), machine.architecture)
                 gpus.check_image(name, machine, used, image.base)
                 self._images[wanted.group, name] = image
-            access.check_own(account, spec.ssh.key_name, own_groups)
+            if spec.instance_profile:
+                iam.check_own(account, spec.instance_profile)
+            self._groups = access.own(
+                account, spec.ssh.key_name, own_groups, subnets.result()[0].vpc
+            )
             self._subnets, self._sources = subnets.result(), sources.result() if sources else {}
         self.images = {
             (self._hardware[name].architecture, i) for (_, name), i in self._images.items()
@@ -97,6 +102,12 @@ class Launcher:
             if name in subnet.types
         ]
 
+    def first_choice(self, wanted: Launch) -> tuple[Pool, str, int]:
+        """The pool that a launch tries first, its zone, and each node's disk in GB."""
+        pool = self.pools(wanted)[0]
+        image = self._images[wanted.group, pool.instance_type]
+        return pool, self._zone(pool), launch.disk_size(self._cluster.spec, image)
+
     def site(self) -> Site:
         """Make the key pair and security group, unless the spec names the user's own."""
         cluster, account = self._cluster, self._fleet.account
@@ -107,9 +118,7 @@ class Launcher:
             public = self._public_key or credentials.ssh_public_key(cluster.folder)
             extra_key = f"{public} {access.key_name(public, values)}" if key_name else None
             key_name = key_name or access.ensure_key_pair(account, public, values)
-        groups = spec.network.security_groups or [
-            access.ensure_group(account, subnet.vpc, values, self._sources)
-        ]
+        groups = self._groups or [access.ensure_group(account, subnet.vpc, values, self._sources)]
         return Site(spec, values, key_name, groups, extra_key)
 
     def call(
@@ -128,6 +137,9 @@ class Launcher:
 
     def _gpus(self, wanted: Launch, instance_type: str) -> int:
         return gpus.in_use(self._cluster.spec, wanted.group, self._hardware[instance_type])
+
+    def _zone(self, pool: Pool) -> str:
+        return next(each.zone for each in self._subnets if each.id == pool.subnet)
 
     def _in_use(self) -> Counter[str]:
         return Counter(each.subnet for each in self._fleet.instances if each.node.alive)
@@ -173,7 +185,7 @@ class Launcher:
             if not got:
                 raise AwsError("", "AWS accepted the launch and returned no instance.")
             if announce:
-                zone = next(each.zone for each in self._subnets if each.id == pool.subnet)
+                zone = self._zone(pool)
                 market = "spot" if pool.spot else "on demand"
                 cluster.observer.say(
                     f"Fell back to {pool.instance_type}, {market}, in {zone} for {got}"

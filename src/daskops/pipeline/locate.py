@@ -7,23 +7,32 @@ from daskops.spec.schema import Spec
 from daskops.state import store
 from daskops.state.store import Place, Store
 
+LOCAL = "local"
 IDENTITY = ("name", "region", "owner")
 
 
-def sign_in(spec: Spec) -> account.Account:
+def sign_in(spec: Spec, any_region: str | None = None) -> account.Account:
     regions = {each.place.region for each in store.known(spec.name)} - {""}
-    return account.connect(spec.region, regions.pop() if len(regions) == 1 else None)
+    return account.connect(spec.region, regions.pop() if len(regions) == 1 else any_region)
 
 
 def locate(request: Request) -> tuple[Store, account.Account | None]:
     spec = request.validate(request.raw())
+    if spec.local:
+        return Store(Place(spec.name, head=LOCAL)), None
     if spec.instances:
         head = spec.instances[0]
         return Store(Place(spec.name, head=f"{head.ip}:{head.port}")), None
     known = store.known(spec.name)
+    if "local" in request.raw() or "region" in request.flags:
+        known = [each for each in known if each.place.head != LOCAL]
+    if [each.place.head for each in known] == [LOCAL]:  # `--local` holds, as other flags do
+        return known[0], None
     if request.file is None and spec.region is None and any(each.place.head for each in known):
         if len(known) > 1:
-            raise InputError(f"Several clusters are named {spec.name}. Pass --file or --region.")
+            raise InputError(
+                f"Several clusters are named {spec.name}. Pass --file, --region or --local."
+            )
         return known[0], None
     where = sign_in(spec)
     here = [each for each in known if _same_account(each.place, where.number, where.service)]

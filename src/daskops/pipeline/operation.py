@@ -18,7 +18,6 @@ from daskops.pipeline.plan import Launch
 from daskops.pipeline.provisioning import Provisioning
 from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.spec.load import Request
-from daskops.ssh import login
 from daskops.ssh.connection import Connection
 
 
@@ -103,7 +102,6 @@ def begin(
     new: bool = False,
 ) -> Iterator[Operation]:
     """Take the cluster's turn, and finish any launch that a killed command left in doubt."""
-    login.require_ssh()
     looking |= check
     with (
         opened(call.request, call.observer, applying=applying, exclusive=True) as cluster,

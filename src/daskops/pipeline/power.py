@@ -63,9 +63,9 @@ def _at_work(cluster: Cluster) -> str:
         cluster.admit_caller()
         with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
             head = reach.to(cluster.head)
-            jobs = [each for each in head.host.watchdog.get("busy", []) if "using CPU" in each]
-            lost = services.losses(head)
-            return ", ".join(filter(None, [lost, *(f"a job ({each})" for each in jobs)]))
+            jobs = [e for e in head.host.watchdog.get("busy", []) if "CPU" in e or "job" in e]
+            lost = services.losses(cluster.spec, head)
+            return ", ".join(filter(None, [lost, *(f"work ({each})" for each in jobs)]))
     except DaskopsError:  # which must not keep a user from ending the bill
         cluster.observer.say("The head cannot be asked what is running.")
         return ""

@@ -28,6 +28,7 @@ class Provisioning:
     refusals: dict[str | None, Cause] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     verification: Verification | None = None
+    skip: Sequence[str] = ()  # parts of the playbooks. With any, no node can be ready.
 
     def run(self, locking: Locking, targets: Sequence[Node], visit: Sequence[Node] = ()) -> Report:
         """Converge `targets`, log in to those to `visit`, and leave the rest to the scheduler."""
@@ -36,7 +37,9 @@ class Provisioning:
         if (head := self._head()) is None:
             return self.report()
         self._converge(locking, head, targets)
-        if self.rows[head.login.node.id].error:
+        if self.skip and not any(row.error for row in self.rows.values()):
+            return self.unfinished()
+        if self.skip or self.rows[head.login.node.id].error:
             return self.report()
         for node_id in attempts.keys() - {node.id for node in targets}:
             waves.admit(self.cluster, attempts[node_id], self.rows[node_id])
@@ -52,6 +55,14 @@ class Provisioning:
         """The report, if the head cannot be used."""
         self._renew(node.id for node in self.cluster.nodes)
         return None if self._head() else self.report()
+
+    def unfinished(self) -> Report:
+        """The report of a run that was asked to stop short of a cluster that computes."""
+        self._renew(())
+        if self.refusals:
+            return self.report()
+        note = "Dask is not running, as was asked. `daskops provision` sets it up."
+        return Report(self.cluster.name, list(self.rows.values()), notes=[*self.notes, note])
 
     def report(self) -> Report:
         report = reporting.finish(
@@ -80,16 +91,16 @@ class Provisioning:
         cluster = self.cluster
         if locking.before is None and cluster.fleet and cluster.spec.image not in images.STOCK:
             locking.take_from_image(head)
-        converging = waves.Waves(cluster, locking, self.rows, self.seconds, self.check)
+        converging = waves.Waves(cluster, locking, self.rows, self.seconds, self.check, self.skip)
         try:
             converging.run(self.reach, head, targets)
         finally:
-            if targets and not self.check:
+            if targets and not (self.check or self.skip):
                 locking.save(in_use=head in converging.converged)
                 restarts.remember(cluster, locking, converging.converged)
         self.notes += converging.notes
         self.notes += [
             f"{each.login.node.name} has neither root nor cron: provision it after a reboot."
             for each in converging.converged
-            if each.host.boot == "none"
+            if each.host.boot == "none" and not each.login.node.local
         ]

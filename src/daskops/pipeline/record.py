@@ -10,7 +10,7 @@ from daskops.spec import layers, load
 from daskops.ssh.connection import Connection
 from daskops.state import credentials, store
 
-LOCAL_KEYS = ("ssh", "environment", "packages", "instances")
+LOCAL_KEYS = ("ssh", "environment", "packages", "instances", "owner", "region")
 READ = """\
 import json, pathlib, sys
 paths = [pathlib.Path(sys.argv[1], name) for name in sys.argv[2:]]
@@ -35,19 +35,34 @@ def adopt(cluster: Cluster, head: Connection) -> None:
         return
     if cluster.fleet and host.cluster_id not in {i.cluster_id for i in cluster.fleet.instances}:
         return  # it came with the image
-    if found := read_files(head, f"{host.node_dir}/record", lacking):
+    if found := read_files(head, f"{host.node_dir}/record", [*lacking, store.ROLES]):
         # The locks lie beside the packages, where they are written once the build has worked.
         found |= read_files(head, f"{host.prefix}/share", [store.LOCKS])
-        for name in found.keys() & {*lacking, store.LOCKS}:
+        if store.APPLIED in found:
+            found[store.APPLIED] = _as_seen_from_here(cluster, json.loads(found[store.APPLIED]))
+        for name in sorted(found, key=lambda name: name == store.APPLIED):
             cluster.folder.write(name, found[name])
         cluster.observer.say(f"Took the record of {cluster.name} from its head")
         cluster.read_spec()
 
 
+def _as_seen_from_here(cluster: Cluster, applied: layers.Raw) -> str:
+    """How this machine got in is remembered, and a key that its file never had is no deletion."""
+    file = cluster.request.file
+    if applied.get("path") != str(cluster.request.path.absolute()):
+        applied["file"] = layers.within(applied["file"], file.data if file else {})
+    access: layers.Raw = {
+        key: cluster.raw[key] for key in ("ssh", "owner", "region") if key in cluster.raw
+    }
+    return store.dump(applied | {"spec": layers.overlay(applied["spec"], access)})
+
+
 def _catch_up(cluster: Cluster, head: Connection) -> None:
     """Another machine has changed the cluster. Paths and passwords stay this machine's own."""
     folder, host = cluster.folder, head.host
-    found = read_files(head, f"{host.node_dir}/record", [store.APPLIED, store.VARIABLES])
+    found = read_files(
+        head, f"{host.node_dir}/record", [store.APPLIED, store.VARIABLES, store.ROLES]
+    )
     found |= read_files(head, f"{host.prefix}/share", [store.LOCKS])
     ours, theirs = folder.load(store.APPLIED), json.loads(found.pop(store.APPLIED))
     spec = theirs["spec"] | {key: ours["spec"][key] for key in LOCAL_KEYS if key in ours["spec"]}
@@ -91,6 +106,10 @@ def commit(cluster: Cluster) -> None:
     if ids and not cluster.id:
         cluster.folder.write(store.ID, ids[0] + "\n")
     credentials.ensure(cluster.folder)
+    roles = store.dump({"roles": cluster.roles})
+    if (cluster.folder.read(store.ROLES) or store.dump({"roles": {}})) != roles:
+        cluster.folder.write(store.ROLES, roles)
+        advance(cluster)
     cluster.folder.write(store.APPLIED, document(cluster))
     if cluster.spec.instances:
         # `destroy` also cleans machines that have since been taken off the list.
@@ -103,6 +122,8 @@ def for_head(cluster: Cluster, variables: dict[str, str] | None = None) -> dict[
     """An image made from the head must not hold an index's password, so its copy has none."""
     files = {name: cluster.folder.read(name) or "" for name in store.RECORD}
     applied = document(cluster)
+    if cluster.roles:
+        files[store.ROLES] = store.dump({"roles": cluster.roles})
     if variables is not None:
         files[store.VARIABLES] = store.dump({"variables": variables})
     return files | {
@@ -114,15 +135,13 @@ def for_head(cluster: Cluster, variables: dict[str, str] | None = None) -> dict[
 def write_file(cluster: Cluster) -> None:
     """Write cluster.yaml if there is none, so that later commands need no flags."""
     spec, request = cluster.spec, cluster.request
-    if request.file or cluster.fleet is None:
+    if request.file or not (cluster.fleet or spec.local):
         return
     groups = {name: {"count": g.count, "type": _brief(g.type)} for name, g in spec.workers.items()}
-    base = {
-        "name": spec.name,
-        "region": cluster.fleet.account.region,
-        "head": {"type": _brief(spec.head.type)},
-        "workers": groups,
-    }
+    base: layers.Raw = {"name": spec.name}
+    if cluster.fleet:
+        head = {"type": _brief(spec.head.type)}
+        base |= {"region": cluster.fleet.account.region, "head": head, "workers": groups}
     text = yaml.safe_dump(layers.overlay(base, cluster.raw), sort_keys=False, allow_unicode=True)
     try:
         with request.path.open("x", encoding="utf-8") as file:
@@ -131,8 +150,9 @@ def write_file(cluster: Cluster) -> None:
         cluster.observer.say(f"Could not write {request.path}: {error.strerror}")
         return
     cluster.observer.say(f"Wrote {request.path}")
-    cluster.request = load.request(request.path, request.flags)
+    cluster.request, roles = load.request(request.path, request.flags), cluster.roles
     cluster.read_spec()
+    cluster.roles = roles
 
 
 def _brief(types: list[str]) -> str | list[str]:

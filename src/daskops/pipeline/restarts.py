@@ -33,7 +33,7 @@ def settings(
     """Digests of what a node's services depend on. A service that it lacks has None."""
     spec = cluster.applied if old and cluster.applied else cluster.spec
     lock = locking.before.platforms[platform] if old and locking.before else locking.lock(platform)
-    shared = [lock.id, locking.variables | spec.env, spec.dask, _own_files()]
+    shared = [lock.id, locking.variables | spec.env, spec.dask, _own_files(), dict(spec.ports)]
     shared.append(cluster.head and cluster.head.id)
     worker = spec.group(node.group).model_dump(
         include={"nprocs", "nthreads", "options", "resources"}
@@ -79,7 +79,10 @@ def confirm(cluster: Cluster, locking: Locking, head: Connection, only: list[Nod
         return
     try:
         lost = services.losses(
-            head, dask=bool(restarting & {"scheduler", "worker"}), kernels="jupyter" in restarting
+            cluster.spec,
+            head,
+            dask=bool(restarting & {"scheduler", "worker"}),
+            kernels="jupyter" in restarting,
         )
     except SshError as error:
         cluster.observer.confirm(

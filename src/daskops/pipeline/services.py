@@ -7,10 +7,10 @@ from importlib import resources
 from typing import Any
 
 from daskops.model.report import count
+from daskops.spec.schema import Spec
 from daskops.ssh.connection import LOOK, Connection, SshError
 from daskops.state import store
 
-SCHEDULER_PORT, DASHBOARD_PORT, JUPYTER_PORT = 8786, 8787, 8888
 LOG_LINES = 15
 FRAME = re.compile(r"\s|Traceback \(|The above exception|During handling")
 ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] |NVMLError")
@@ -64,19 +64,19 @@ def inspect(node: Connection, name: str) -> Service:
     return Service(found[1], found[2], int(found[3]), condensed(found[4]))
 
 
-def jupyter(head: Connection) -> dict[str, Any]:
-    return {"port": JUPYTER_PORT, "token_file": f"{head.host.node_dir}/record/{store.TOKEN}"}
+def jupyter(spec: Spec, head: Connection) -> dict[str, Any]:
+    return {"port": spec.ports.jupyter, "token_file": f"{head.host.node_dir}/record/{store.TOKEN}"}
 
 
 def agent_script(name: str) -> bytes:
     return (resources.files("daskops.agent") / f"{name}.py").read_bytes()
 
 
-def losses(head: Connection, dask: bool = True, kernels: bool = True) -> str:
+def losses(spec: Spec, head: Connection, dask: bool = True, kernels: bool = True) -> str:
     """What restarting these would lose, in words. Empty if nothing."""
     if not head.host.has_environment:
         return ""
-    busy = ask_agent(head, "activity", jupyter(head), 60)
+    busy = ask_agent(head, "activity", jupyter(spec, head), 60)
     kinds = (
         ("tasks", "unfinished task", dask),
         ("results", "held result", dask),

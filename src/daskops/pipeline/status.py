@@ -19,13 +19,15 @@ VERIFY_SECONDS = 6
 
 
 @contextlib.contextmanager
-def visiting(request: Request, observer: Observer) -> Iterator[tuple[Cluster, Reach]]:
+def visiting(
+    request: Request, observer: Observer, hold: bool = False
+) -> Iterator[tuple[Cluster, Reach]]:
     with opened(request, observer) as cluster:
         cluster.require_nodes()
         cluster.check_keys()
         if not all(node.off for node in cluster.nodes):
             cluster.admit_caller()
-        with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
+        with Reach(cluster, REACH_SECONDS, GRACE_SECONDS, hold) as reach:
             yield cluster, reach
 
 

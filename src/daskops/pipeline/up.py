@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from daskops.ec2 import hardware
+from daskops.ec2 import hardware, iam
 from daskops.model.errors import InputError
 from daskops.model.node import Node, pick
 from daskops.model.report import Report, Row
 from daskops.pipeline import (
+    costs,
     gpus,
     locate,
     operation,
+    own_roles,
     record,
     reporting,
     restarts,
@@ -18,11 +20,14 @@ from daskops.pipeline import (
     shutdown,
 )
 from daskops.pipeline.cluster import Cluster
+from daskops.pipeline.launching import Launcher
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.operation import Call, Operation
 from daskops.pipeline.plan import Plan, plan
 from daskops.spec import layers
+from daskops.spec.schema import Ports
 from daskops.ssh.connection import Connection
+from daskops.ssh.tunnel import free_ports
 from daskops.state import credentials
 
 
@@ -35,6 +40,8 @@ class Options:
     dry_run: bool = False
     relock: bool = False
     write_file: bool = True
+    provision: bool = True
+    skip: tuple[str, ...] = ()  # parts of the playbooks: `dask`, `conda`
 
 
 def run(call: Call, options: Options) -> Report:
@@ -67,12 +74,15 @@ def converge(op: Operation, options: Options) -> Report:
     only = [pick(cluster.nodes, label) for label in options.only]
 
     gpus.settle(cluster)
+    own_roles.read(cluster)
+    if cluster.spec.local and "ports" not in cluster.raw:
+        cluster.amend({"ports": dict(zip(Ports.model_fields, free_ports(4), strict=True))})
     todo = _plan(cluster, options)
     locking = Locking(cluster, op.client, options.relock)
     launcher = op.prepare(todo.launches, locking)
     _solve(cluster, locking, head)
     if options.dry_run:
-        return _dry_report(cluster, todo)
+        return _dry_report(cluster, todo, launcher)
     if not cluster.nodes:
         _confirm_new(cluster, todo, options)
     leaving = shrinking.choose(op, todo.surplus)
@@ -88,7 +98,10 @@ def converge(op: Operation, options: Options) -> Report:
         shrinking.terminate(op, leaving)
     op.start([node for node in todo.stopped if node not in leaving])
     op.provisioning.notes += gpus.caveat(cluster) if op.launch(launcher) else []
+    if not options.provision:
+        return op.provisioning.unfinished()
 
+    op.provisioning.skip = options.skip
     staying = _without(cluster.nodes, leaving)
     chosen = [node for node in staying if node.role == "head" or node in only or not only]
     report = op.provisioning.run(locking, chosen, visit=staying)
@@ -128,8 +141,17 @@ def _confirm_new(cluster: Cluster, todo: Plan, options: Options) -> None:
 
 
 def _commit(cluster: Cluster, locking: Locking) -> None:
-    old = cluster.applied
+    old, fleet = cluster.applied, cluster.fleet
+    if fleet and old and old.buckets and not cluster.spec.buckets:
+        iam.withdraw(fleet.account, cluster.id)
     record.commit(cluster)
+    if fleet and cluster.spec.buckets:
+        iam.grant(fleet.account, fleet.label, cluster.id, cluster.spec.s3)
+    if fleet and (profile := iam.profile_of(cluster.spec, cluster.id)):
+        lacking = [each.node for each in fleet.instances if not each.profile]
+        iam.attach(
+            fleet.account, profile, [n.id for n in lacking if n.state in ("running", "stopped")]
+        )
     if locking.before and locking.before != locking.locks:
         record.advance(cluster)
     locking.save(in_use=False)
@@ -166,7 +188,10 @@ def _solve(cluster: Cluster, locking: Locking, head: Connection | None) -> None:
         locking.lock(platform)
 
 
-def _dry_report(cluster: Cluster, todo: Plan) -> Report:
+def _dry_report(cluster: Cluster, todo: Plan, launcher: Launcher | None) -> Report:
     rows = [*map(Row.of, cluster.nodes), *(row for each in todo.launches for row in each.rows())]
-    steps = [*todo.describe(), "Provision every node", "This was a dry run: nothing was changed."]
-    return Report(cluster.name, rows, notes=steps)
+    steps = [*todo.describe(), "Provision every node"]
+    report = Report(cluster.name, rows, notes=["\n".join(steps)])
+    costs.quote(cluster, todo, launcher, report)
+    report.notes.append("This was a dry run: nothing was changed.")
+    return report

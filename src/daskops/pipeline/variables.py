@@ -57,6 +57,7 @@ def entry(
     head: Host,
     source: Host | None,
     seconds: float,
+    more: Mapping[str, Any],
 ) -> Entry:
     spec, folder = cluster.spec, cluster.folder
     node, host = connection.login.node, connection.host
@@ -81,6 +82,11 @@ def entry(
         "dask_worker_threads": group.nthreads
         or (1 if node.gpus else max(host.cores // group.nprocs, 1)),
         "dask_worker_arguments": arguments(group, gpu=node.gpus > 0),
+        "daskops_scheduler_port": spec.ports.scheduler,
+        "daskops_share_port": spec.ports.share,
+        "dask_scheduler_dashboard_port": spec.ports.dashboard,
+        "jupyter_port": spec.ports.jupyter,
+        "watchdog_jupyter_port": spec.ports.jupyter,
         "daskops_gpus": node.gpus,
         "gpu_driver_modules": spec.gpu.modules,
         "gpu_driver_cuda": spec.gpu.cuda or "",
@@ -98,7 +104,7 @@ def entry(
             "jupyter_enabled": spec.head.jupyter,
             "jupyter_token": (folder.read(store.TOKEN) or "").strip(),
         }
-    return inventory.entry(connection.login, variables)
+    return inventory.entry(connection.login, {**variables, **more})
 
 
 def nested(settings: Mapping[str, Any]) -> dict[str, Any]:

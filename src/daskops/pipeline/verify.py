@@ -68,7 +68,7 @@ class Verification:
             "workers": {node_id: each for node_id, each in names.items() if each},
             "gpu": [node.id for node in self._nodes.values() if node.gpus],
             "required": sorted(required),
-            "jupyter": services.jupyter(self.head),
+            "jupyter": services.jupyter(self.cluster.spec, self.head),
             "wait": wait,
             "patience": patience,
         }

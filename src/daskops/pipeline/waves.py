@@ -16,7 +16,7 @@ from daskops.converge.runner import Run
 from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.report import Cause, Row, Status
-from daskops.pipeline import record, variables
+from daskops.pipeline import own_roles, record, variables
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import NodeFailure, Reach
@@ -55,6 +55,7 @@ class Waves:
     rows: dict[str, Row]  # by node id
     seconds: float
     check: bool
+    skip: Sequence[str] = ()  # parts of the playbooks
     notes: list[str] = field(default_factory=list)
     converged: list[Connection] = field(default_factory=list)
     _interrupted: threading.Event = field(default_factory=threading.Event)
@@ -64,6 +65,7 @@ class Waves:
         self._head = head
         workers = [node for node in nodes if node.role == "worker"]
         self._scratch = self.cluster.folder.subfolder("runs")
+        self._roles = own_roles.unpack(self.cluster, self._scratch)
         self._builders = {(head.host.platform, head.host.prefix): head}
         with ThreadPoolExecutor(MAX_WAVES) as self._pool:
             try:
@@ -130,6 +132,10 @@ class Waves:
                     head.host,
                     source.host if source else None,
                     self.seconds,
+                    {
+                        "daskops_skip": list(self.skip),
+                        "daskops_own_roles": own_roles.for_node(self._roles, each.login.node),
+                    },
                 )
                 for each in members
             }

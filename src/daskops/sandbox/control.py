@@ -22,6 +22,7 @@ from daskops.sandbox.system import RUN_DIR, run
 SERVER = "daskops.sandbox.server"
 RECORD = RUN_DIR / "server.json"
 LOG = RUN_DIR / "server.log"
+CALLS = RUN_DIR / "calls.log"  # a line for each call that daskops makes: account and action
 LOCK = RUN_DIR.with_suffix(".lock")
 ADDRESS_PATH = "/sandbox/caller-address"
 FAULT_PATH = "/sandbox/fault"
@@ -42,8 +43,7 @@ OVERRIDES = (
     "AWS_PROFILE",
     "AWS_DEFAULT_PROFILE",
     "AWS_SESSION_TOKEN",
-    "AWS_ENDPOINT_URL_EC2",
-    "AWS_ENDPOINT_URL_STS",
+    *(f"AWS_ENDPOINT_URL_{name}" for name in ("EC2", "IAM", "PRICING", "SERVICE_QUOTAS", "STS")),
 )
 
 

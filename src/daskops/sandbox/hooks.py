@@ -11,6 +11,7 @@ from moto.ec2.models import EC2Backend, elastic_network_interfaces
 from moto.ec2.models.instances import Instance, InstanceState, Reservation
 from moto.ec2.models.subnets import Subnet
 from moto.ec2.responses.instances import InstanceResponse
+from moto.iam.models import iam_backends
 
 from daskops.sandbox import faults, images, network
 from daskops.sandbox.machine import Machine, machines
@@ -56,7 +57,23 @@ def next_private_address(self: Subnet, original: Any, instance: Instance) -> str
 @replaces(InstanceResponse, "run_instances")
 def launch_request(self: InstanceResponse, original: Any) -> Any:
     self.params["MinCount"] = self.params["MaxCount"]  # moto reads only the former
-    return original(self)
+    # moto gives the profile to the first instance alone, and to it again when a call is repeated.
+    profile = self.params.pop("IamInstanceProfile", {})
+    name = profile.get("Name") or profile.get("Arn", "").rpartition("/")[2]
+    if name and name not in iam_backends[self.current_account]["global"].instance_profiles:
+        raise EC2ClientError("InvalidParameterValue", f"Invalid IAM Instance Profile name {name}")
+    reply = original(self)
+    for instance in reply.result.instances if name else ():
+        if instance.id not in self.ec2_backend.iam_instance_profile_associations:
+            self.ec2_backend.associate_iam_instance_profile(instance.id, name)
+    return reply
+
+
+@replaces(EC2Backend, "associate_iam_instance_profile")
+def associate(self: EC2Backend, original: Any, instance_id: str, *args: Any, **options: Any) -> Any:
+    association = original(self, instance_id, *args, **options)
+    machines[instance_id].assume(association.iam_instance_profile.name)
+    return association
 
 
 @replaces(EC2Backend, "run_instances")

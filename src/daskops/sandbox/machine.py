@@ -70,6 +70,18 @@ class Machine:
             self._enter("shutting-down")
             self._later(self._remove)
 
+    def assume(self, role: str) -> None:
+        """Have the metadata service hand out credentials, which are those of the account."""
+        keys = {"AccessKeyId": self.instance.ec2_backend.account_id, "SecretAccessKey": "sandbox"}
+        keys |= {"Code": "Success", "Token": role, "Expiration": "2100-01-01T00:00:00Z"}
+        folder = "iam/security-credentials/"
+
+        def offer() -> None:
+            if service := self.container.metadata_service:
+                service.answers |= {folder: role, folder + role: json.dumps(keys)}
+
+        self._later(offer)
+
     def reclaim(self, seconds: float) -> None:
         """Post a spot instance's notice, and take the instance when it runs out."""
         when = datetime.now(UTC) + timedelta(seconds=seconds)

@@ -45,6 +45,17 @@ def with_edits(applied: Raw, before: Raw, now: Raw) -> Raw:
     return merged
 
 
+def within(raw: Raw, shape: Raw) -> Raw:
+    """Only those keys of `raw` that `shape` has too."""
+    return {
+        key: within(value, shape[key])
+        if isinstance(value, dict) and isinstance(shape[key], dict)
+        else value
+        for key, value in raw.items()
+        if key in shape
+    }
+
+
 def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
     """A line for each dotted key that differs."""
     if old == new:
@@ -53,7 +64,11 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
         old, new = old or {}, new or {}
         for name in old | new:
             yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
-    elif key.startswith("env.") or key == "instances":  # may be secret; may be long
+    elif key.startswith("env.") or key in (
+        "instances",
+        "roles",
+        "bootstrap",
+    ):  # may be secret; may be long
         yield f"{key}: changed"
     else:
         yield without_credentials(f"{key}: {json.dumps(old)} -> {json.dumps(new)}")

@@ -18,7 +18,7 @@ from daskops.spec.layers import Raw
 from daskops.spec.schema import CLIENT, Spec
 
 DEFAULT_FILE = Path("cluster.yaml")
-PLANNED_KEYS = ("roles", "s3")
+AS_GIVEN = ("dask", "vars")
 TEXT_TABLES = ("tags", "env")
 
 
@@ -42,7 +42,7 @@ class Request:
 
     def validate(self, raw: Raw) -> Spec:
         try:
-            return Spec.model_validate(raw)
+            return Spec.model_validate(raw).on_this_machine()
         except ValidationError as error:
             problems = dict.fromkeys(self._describe(each) for each in error.errors())
             raise InputError(layers.without_credentials("\n".join(list(problems)[:10]))) from None
@@ -78,7 +78,7 @@ def request(path: Path | None, flags: Raw, *, must_exist: bool = True) -> Reques
     chosen = path or DEFAULT_FILE
     if not chosen.exists() and not (path and must_exist):
         return Request(chosen, None, flags)
-    file = document.read(chosen, typed=("dask",), literal=("idle_timeout",))
+    file = document.read(chosen, typed=("dask", "roles"), literal=("idle_timeout",))
     file.data = normalise(file.data, chosen.absolute().parent)
     return Request(chosen, file, flags)
 
@@ -101,6 +101,7 @@ def machines(spec: Spec) -> list[Node]:
                 address=entry.ip,
                 private_address=entry.private_ip,
                 port=entry.port,
+                local=spec.local,
                 gpus=(spec.group(None).gpus or 0) if number or len(entries) == 1 else 0,
                 key=Path(key) if key else None,
             )
@@ -129,8 +130,15 @@ def normalise(data: Raw, folder: Path) -> Raw:
         }
     if isinstance(data.get("environment"), str):
         data["environment"] = environment_setting(data["environment"], folder)
+    if isinstance(data.get("roles"), list):
+        data["roles"] = [{"path": r} if isinstance(r, str) else r for r in data["roles"]]
+    for key in ("read", "write") if isinstance(data.get("s3"), dict) else ():
+        if isinstance(data["s3"].get(key), str):
+            data["s3"][key] = [data["s3"][key]]
+    roles = data["roles"] if isinstance(data.get("roles"), list) else []
     entries = data["instances"] if isinstance(data.get("instances"), list) else []
-    for section, key in [(data.get("ssh"), "key"), *((entry, "keypair") for entry in entries)]:
+    paths = [*((entry, "keypair") for entry in entries), *((role, "path") for role in roles)]
+    for section, key in [(data.get("ssh"), "key"), *paths]:
         if isinstance(section, dict) and isinstance(section.get(key), str):
             section[key] = absolute(section[key], folder)
     return data
@@ -138,9 +146,9 @@ def normalise(data: Raw, folder: Path) -> Raw:
 
 def _without_blanks(key: str, value: Any) -> Any:
     """A key with nothing after it means its default; in a table of text, the empty text."""
-    if isinstance(value, list) and key != "dask":
+    if isinstance(value, list) and key not in AS_GIVEN:
         return [_without_blanks(key, item) for item in value]
-    if not isinstance(value, dict) or key == "dask":
+    if not isinstance(value, dict) or key in AS_GIVEN:
         return value
     if key in TEXT_TABLES:
         return {name: "" if text is None else text for name, text in value.items()}
@@ -163,18 +171,16 @@ def _holds(raw: Any, key: KeyPath) -> bool:
 
 def _unknown_key(key: KeyPath) -> str:
     name = str(key[-1])
-    if name in PLANNED_KEYS:
-        return "this release of daskops does not support this key"
     if key == ("head", "spot"):
         return "the head is always on demand: a spot instance cannot stop, and would lose its disk"
     section: Any = Spec
     for part in key[:-1]:
         if part in section.model_fields:
-            section = _section_in(section.model_fields[part].annotation) or section
+            section = section_in(section.model_fields[part].annotation) or section
     return f"unknown key. {did_you_mean(name, section.model_fields)}"
 
 
-def _section_in(annotation: Any) -> type[BaseModel] | None:
+def section_in(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_section_in, typing.get_args(annotation))), None)
+    return next(filter(None, map(section_in, typing.get_args(annotation))), None)

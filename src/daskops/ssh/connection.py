@@ -50,7 +50,8 @@ class Connection:
     def probe(self, prefix: str | None, seconds: float = PROBE_SECONDS) -> None:
         """Wait for the login, and fill in `host`."""
         try:
-            self.host = probe.parse(self.login.node, self._ask(probe.script(prefix), seconds))
+            script = probe.script(prefix, unprivileged=self.login.node.local)
+            self.host = probe.parse(self.login.node, self._ask(script, seconds))
         except BaseException:
             self.close()
             raise
@@ -75,12 +76,19 @@ class Connection:
             return ["su", "-s", "/bin/sh", "-c", shlex.join(command), user]
         return command
 
+    def as_root(self, command: list[str]) -> list[str]:
+        return command if self.host.login == "root" else ["sudo", "-n", "--", *command]
+
+    def argv(self, command: list[str]) -> list[str]:
+        """What to run here, for `command` to run on the node over this connection."""
+        return self.login.argv(command, "-T", "-oClearAllForwardings=yes")
+
     def in_environment(self, command: list[str]) -> list[str]:
         return [f"{self.host.node_dir}/bin/activated", *command]
 
     def run(self, command: list[str], stdin: bytes = b"", seconds: float = 30) -> bytes:
         """Run a command on the node and return its output."""
-        argv = self.login.argv(command, "-T", "-oClearAllForwardings=yes")
+        argv = self.argv(command)
         try:
             done = subprocess.run(
                 argv, input=stdin, capture_output=True, timeout=seconds, check=False

@@ -1,5 +1,6 @@
 """How to log in to one node. Every ssh that daskops or Ansible runs takes its options from here."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -57,8 +58,7 @@ class Login:
             "ControlPath": _path(self.control_path) if self.control_path else "none",
             "Port": str(self.node.port),
             "User": self.node.user,
-            "ProxyJump": self.settings.jump,
-            "ProxyCommand": self.settings.proxy_command,
+            "ProxyCommand": self._proxy_command(),
         }
         if self.key:
             options |= {"IdentityFile": _path(self.key), "IdentitiesOnly": "yes"}
@@ -66,8 +66,28 @@ class Login:
 
     def argv(self, command: list[str], *first_options: str) -> list[str]:
         """ssh takes the first value given for an option, so `first_options` override ours."""
+        if self.node.local:
+            return ["env", "-u", "SSH_CONNECTION", *command]
         address = str(self.node.address)
         return ["ssh", *first_options, *self.options(), "--", address, shlex.join(command)]
+
+    def _proxy_command(self) -> str | None:
+        settings = self.settings
+        if settings.proxy_command:
+            # SSM's own instructions use %h, and mean an instance id by it.
+            tokens = "%[ih]" if settings.through_ssm else "%i"
+            return re.sub(tokens, self.node.id, settings.proxy_command)
+        if settings.jump is None:
+            return None
+        # ProxyJump would pass on none of our options: it could prompt, and would write ~/.ssh.
+        *earlier, last = settings.jump.split(",")
+        pinned = f"{_path(self.folder.subfolder('host-keys') / 'jump')} ~/.ssh/known_hosts"
+        options = ["BatchMode=yes", "StrictHostKeyChecking=accept-new", "UpdateHostKeys=no"]
+        options += [f"ConnectTimeout={CONNECT_SECONDS}", f"UserKnownHostsFile={pinned}"]
+        options += [f"IdentityFile={_path(Path(settings.key))}"] if settings.key else []
+        options += [f"ProxyJump={','.join(earlier)}"] if earlier else []
+        argv = shlex.join(["ssh", *(f"-o{each}" for each in options), f"ssh://{last}"])
+        return argv.replace("%", "%%") + " -W '[%h]:%p'"
 
 
 def require_ssh() -> None:

@@ -41,7 +41,8 @@ case $prefix in "$HOME"/*) own=yes ;; esac
 if [ -e "$node" ] || [ -O "$prefix" ]; then own=yes; fi
 
 become= elevated=
-if [ "$(id -u)" = 0 ]; then
+if [ -n "$unprivileged" ]; then :
+elif [ "$(id -u)" = 0 ]; then
   if sudo -n true </dev/null 2>/dev/null; then become=sudo; else become=su; fi
 elif [ -z "$own" ] && sudo -n true </dev/null 2>/dev/null; then
   become=sudo elevated='sudo -n'
@@ -62,7 +63,7 @@ if [ -n "$(find $state -mmin -1 2>/dev/null)" ]; then fact watchdog "$(cat $stat
 fact prefix_holds "$($elevated ls -A "$base" </dev/null 2>/dev/null | tr '\\n' /)"
 
 if [ -n "$become" ] && [ -d /run/systemd/system ]; then fact boot systemd
-elif has crontab; then fact boot cron
+elif [ -z "$unprivileged" ] && has crontab; then fact boot cron
 else fact boot none
 fi
 if [ -d /etc/needrestart/conf.d ]; then fact needrestart yes; fi
@@ -73,8 +74,9 @@ class Unsupported(Exception):
     """daskops cannot run on this machine."""
 
 
-def script(prefix: str | None) -> str:
-    return f"prefix={shlex.quote(prefix or '')}\n{SCRIPT}echo {END}\n"
+def script(prefix: str | None, unprivileged: bool) -> str:
+    settings = f"prefix={shlex.quote(prefix or '')} unprivileged={'yes' if unprivileged else ''}"
+    return f"{settings}\n{SCRIPT}echo {END}\n"
 
 
 def parse(node: Node, output: str) -> Host:

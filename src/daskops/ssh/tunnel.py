@@ -14,6 +14,16 @@ MAX_PAUSE = 15
 
 
 class Tunnel:
+    """Loopback ports at which services answer. For those of this machine, that takes nothing."""
+
+    def __init__(self, ports: list[int]) -> None:
+        self.ports = ports
+
+    def close(self) -> None:
+        pass
+
+
+class SshTunnel(Tunnel):
     """Forwards loopback ports, and comes back on the same ports after a dropped connection."""
 
     def __init__(
@@ -21,7 +31,7 @@ class Tunnel:
     ) -> None:
         """`find` is asked for the way in when the old one has stopped working."""
         self._login, self._prefix, self._find = login, prefix, find
-        self.ports = _free_ports(len(targets))
+        super().__init__(free_ports(len(targets)))
         self._forwards = [
             f"127.0.0.1:{local}:[{host}]:{port}"
             for local, (host, port) in zip(self.ports, targets, strict=True)
@@ -52,7 +62,7 @@ class Tunnel:
         self._connection.close()
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in held]

@@ -68,3 +68,9 @@ def ssh_public_key(folder: Store) -> str:
         folder.write(store.SSH_KEY, pem.decode())
     key = load_ssh_private_key(folder.path(store.SSH_KEY).read_bytes(), None)
     return key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+
+def unused_key() -> str:
+    """A public key whose private half is thrown away, for a dry run."""
+    key = ed25519.Ed25519PrivateKey.generate().public_key()
+    return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()

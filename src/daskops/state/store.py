@@ -33,6 +33,7 @@ MACHINES = "machines.json"
 CA, CERTIFICATE, TLS_KEY = "ca.pem", "cert.pem", "key.pem"
 TOKEN = "jupyter-token"
 SSH_KEY = "ssh-key"
+ROLES = "roles.json"  # the files of the user's own, if there are any
 REVISION = "revision"  # on the head only
 # What the head also holds, so that a machine without this folder can take the cluster over.
 RECORD = (ID, APPLIED, VARIABLES, CA, CERTIFICATE, TLS_KEY, TOKEN)
@@ -74,7 +75,7 @@ class Store:
 
     def write(self, name: str, text: str) -> None:
         self._create()
-        _write_privately(self.path(name), text)
+        write_privately(self.path(name), text)
 
     def load(self, name: str) -> Any:
         return _load(self.path(name))
@@ -105,8 +106,7 @@ class Store:
 
     def _create(self) -> None:
         if not self.path(PLACE).exists():
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _write_privately(self.path(PLACE), dump({"place": asdict(self.place)}))
+            write_privately(self.path(PLACE), dump({"place": asdict(self.place)}))
 
 
 def known(name: str | None = None) -> list[Store]:
@@ -120,8 +120,7 @@ def machine_id() -> str:
     """Marks this machine's firewall rule, among colleagues'."""
     path = home() / "machine-id"
     if not path.exists():
-        home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write_privately(path, secrets.token_hex(6))
+        write_privately(path, secrets.token_hex(6))
     return path.read_text()
 
 
@@ -141,8 +140,9 @@ def _load(path: Path) -> Any:
     return document
 
 
-def _write_privately(path: Path, text: str) -> None:
+def write_privately(path: Path, text: str) -> None:
     """Mode 0600, and whole or not at all."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
         draft.write(text)
     Path(draft.name).replace(path)

@@ -1,0 +1,232 @@
+"""`run`, `put` and `get`. They act as the user that the workers run as, in its working folder."""
+
+import contextlib
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from daskops.agent import files
+from daskops.model.errors import InputError
+from daskops.model.node import Node, pick
+from daskops.model.observer import Observer
+from daskops.model.report import Cause, Report, Row, Status, count
+from daskops.pipeline import services, status, waves
+from daskops.pipeline.cluster import Cluster
+from daskops.spec.load import Request
+from daskops.ssh.connection import Connection
+
+MAX_AT_ONCE = 256
+MAX_KEPT = 10_000_000  # of each node's output, for --json
+
+# Without a terminal, sshd leaves a command running when its client goes. The end of standard input
+# stands in for that signal.
+GUARDED = """\
+cd "$1" || exit; shift
+exec 3<&0 </dev/null
+(cat <&3 >/dev/null; kill 0) >/dev/null 2>&1 &
+guard=$!
+(exec "$@") 3<&-
+code=$?
+kill $guard
+exit $code
+"""
+
+Write = Callable[[Node, bytes, bool], None]  # a line of a node's output, and whether of its errors
+
+
+@dataclass
+class RunRow(Row):
+    exit_code: int | None = None
+    stdout: str = ""
+    stderr: str = ""
+
+
+def select(cluster: Cluster, labels: Sequence[str]) -> list[Node]:
+    """Nodes by their own names, or by `head`, `workers` or a group's. With no labels, all."""
+    nodes = cluster.nodes
+    chosen = [] if labels else nodes
+    for label in labels:
+        named = any(node.is_called(label) for node in nodes)
+        members = [n for n in nodes if label in (n.group, n.role, f"{n.role}s") and not named]
+        chosen += members or [pick(nodes, label)]
+    return [node for node in nodes if node in chosen]
+
+
+def run(
+    request: Request,
+    observer: Observer,
+    labels: Sequence[str],
+    command: list[str],
+    write: Write | None,
+) -> Report:
+    """With no `write`, the output is kept in the rows."""
+
+    def on(node: Connection, row: RunRow, start: "Start") -> None:
+        # `sudo` is the login user's, and resets PATH, so the environment is entered after it.
+        as_root = command[0] == "sudo" and len(command) > 1 and command[1][:1] != "-"
+        inner = (
+            node.in_environment(command[as_root:])
+            if node.host.has_environment
+            else command[as_root:]
+        )
+        guarded = [
+            "sh",
+            "-c",
+            GUARDED,
+            "sh",
+            node.host.workdir if node.host.cluster_id else "/",
+            *inner,
+        ]
+        wrap = node.as_root if as_root else list if command[0] == "sudo" else node.as_service
+        process = start(node.argv(wrap(guarded)), subprocess.PIPE)
+        _collect(node, process, row, write)
+
+    return _on_each(request, observer, labels, on)
+
+
+def put(
+    request: Request,
+    observer: Observer,
+    labels: Sequence[str],
+    sources: Sequence[str],
+    destination: str,
+    sudo: bool,
+) -> Report:
+    _check_names(sources)
+    with tempfile.NamedTemporaryFile(prefix="daskops-") as packed:
+        try:
+            files.pack(sources, packed)
+            packed.flush()
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename}: {error.strerror}") from None
+
+        def on(node: Connection, row: RunRow, start: "Start") -> None:
+            with Path(packed.name).open("rb") as stream:
+                _collect(node, start(_mover(node, sudo, "put", destination), stream), row, None)
+            if row.error and row.stderr:
+                row.fail(Cause("put", row.stderr.strip().splitlines()[-1]))
+
+        return _on_each(request, observer, labels, on)
+
+
+def get(
+    request: Request,
+    observer: Observer,
+    labels: Sequence[str],
+    sources: Sequence[str],
+    destination: str,
+    sudo: bool,
+) -> Report:
+    """From several nodes, each one's files go into a folder named after it."""
+    _check_names(sources)
+    one = len(labels) == 1 and labels[0] != "workers"
+
+    def on(node: Connection, row: RunRow, start: "Start") -> None:
+        process = start(_mover(node, sudo, "get", *sources), subprocess.DEVNULL)
+        assert process.stdout and process.stderr
+        alone = one and labels[0] != node.login.node.group
+        try:
+            files.unpack(process.stdout, destination if alone else f"{destination}/{row.name}/")
+            row.exit_code, row.status = 0, Status.READY
+        except (OSError, tarfile.TarError) as error:
+            process.stdout.close()
+            said = process.stderr.read().decode(errors="replace").strip().splitlines()
+            ours = isinstance(error, OSError) and error.errno
+            row.fail(Cause("get", str(error) if ours or not said else said[-1]))
+
+    return _on_each(request, observer, labels, on)
+
+
+Start = Callable[[list[str], IO[bytes] | int], "subprocess.Popen[bytes]"]
+
+
+def _on_each(
+    request: Request,
+    observer: Observer,
+    labels: Sequence[str],
+    act: Callable[[Connection, RunRow, Start], None],
+) -> Report:
+    with status.visiting(request, observer, hold=True) as (cluster, reach), _children() as start:
+        nodes = select(cluster, labels)
+        attempts = reach.start(nodes)
+        rows = [RunRow.of(n) for n in nodes]
+
+        def visit(node: Node, row: RunRow) -> None:
+            if connection := waves.admit(cluster, attempts[node.id], row):
+                act(connection, row, start)
+
+        pool = ThreadPoolExecutor(MAX_AT_ONCE)
+        try:
+            list(pool.map(visit, nodes, rows))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    report = Report(cluster.name, list(rows), computes=any(not row.error for row in rows))
+    if failed := sum(row.error is not None for row in rows):
+        report.problem = f"It failed on {failed} of {count(len(rows), 'node')}"
+    return report
+
+
+@contextlib.contextmanager
+def _children() -> Iterator[Start]:
+    """Starts processes, and ends those that are left."""
+    started: list[subprocess.Popen[bytes]] = []
+
+    def start(argv: list[str], stdin: IO[bytes] | int) -> "subprocess.Popen[bytes]":
+        pipes = subprocess.PIPE
+        process = subprocess.Popen(
+            argv, stdin=stdin, stdout=pipes, stderr=pipes, start_new_session=True
+        )
+        started.append(process)
+        return process
+
+    try:
+        yield start
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+            if process.stdin:
+                process.stdin.close()
+
+
+def _collect(
+    node: Connection, process: "subprocess.Popen[bytes]", row: RunRow, write: Write | None
+) -> None:
+    def drain(pipe: IO[bytes] | None, errors: bool) -> str:
+        assert pipe
+        kept = bytearray()
+        with pipe:
+            for line in iter(lambda: pipe.readline(1 << 20), b""):
+                if write:
+                    write(node.login.node, line, errors)
+                elif len(kept) < MAX_KEPT:
+                    kept += line
+        return kept.decode(errors="replace")
+
+    with ThreadPoolExecutor(1) as beside:
+        errors = beside.submit(drain, process.stderr, True)
+        row.stdout, row.stderr = drain(process.stdout, False), errors.result()
+    code = process.wait()
+    if code == 255 and not node.open:
+        row.fail(Cause("ssh", "the connection was lost"), Status.UNREACHABLE)
+        return
+    row.exit_code, row.status = code, Status.READY
+    if code:
+        row.fail(Cause("run", f"exit code {code}"))
+
+
+def _mover(node: Connection, sudo: bool, action: str, *paths: str) -> list[str]:
+    source = services.agent_script("files").decode()
+    command = [node.host.python, "-ISc", source, action, node.host.workdir, *paths]
+    return node.argv(node.as_root(command) if sudo else node.as_service(command))
+
+
+def _check_names(sources: Sequence[str]) -> None:
+    names = [Path(source).name for source in sources]
+    for name in {each for each in names if names.count(each) > 1}:
+        raise InputError(f"Two of the files are named {name}, and one would replace the other.")
