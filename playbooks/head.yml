@@ -14,14 +14,17 @@
       become_user: "{{ __service_user }}"
     - role: watchdog
       when: daskops_instance_id != ''
-    - role: gpu_driver
-      when: daskops_gpus > 0
     - role: supervisor
       become_user: "{{ __service_user }}"
     - role: conda
       become_user: "{{ __service_user }}"
       when: "'conda' not in daskops_skip"
   tasks:
+    - name: See to NVIDIA's driver
+      ansible.builtin.include_role:
+        name: gpu_driver
+      when: daskops_gpus > 0
+
     # Before Dask, so that no task reaches a worker ahead of what they install.
     - name: Run the user's own roles
       ansible.builtin.include_tasks: tasks/own_roles.yml

@@ -9,16 +9,21 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib import resources
+from importlib.metadata import version
 from pathlib import Path
 
 import ansible_runner
 import psutil
+from packaging.version import Version
 
 from daskops.converge.content import ansible_root
 from daskops.converge.events import Outcome, Recorder
 from daskops.converge.inventory import Entry
 
 MAX_FORKS = 100
+UNTRIED = Version("2.22")
+NEED_PLAIN = ("daskops_own_roles", "daskops_gpus", "daskops_gpu_image")
 LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 # ansible-runner writes its whole environment to disk, so it gets no AWS key or other secret.
 INHERITED: tuple[str, ...] = (
@@ -34,11 +39,11 @@ INHERITED += ("SSL_CERT_FILE", "ANSIBLE_COLLECTIONS_PATH")
 
 SETTINGS = """\
 [defaults]
-# Nodes go at their own pace, so a slow one holds up no other.
-strategy = free
 host_key_checking = true
 no_target_syslog = true
 nocolor = true
+deprecation_warnings = false
+timeout = 60
 # The default of 1 ms keeps a core busy while tasks run.
 internal_poll_interval = 0.01
 [inventory]
@@ -61,6 +66,21 @@ class Run:
     check: bool = False
     on_role: Callable[[str, str], None] = lambda host, role: None
     called_off: Callable[[], str | None] = lambda: None  # returns the reason
+
+    @property
+    def _strategy(self) -> dict[str, str]:
+        """Nodes go at their own pace, so a slow one holds up no other.
+
+        Mitogen keeps one Python running on each node, where Ansible starts one for every task.
+        Ansible has deprecated such plugins, so it serves only the releases that it was tried on.
+        The user's roles, and the driver's packages and reboot, get Ansible as it comes.
+        """
+        plain = any(host["vars"].get(name) for host in self.hosts.values() for name in NEED_PLAIN)
+        plain |= os.environ.get("ANSIBLE_STRATEGY") == "free"
+        if plain or Version(version("ansible-core")) >= UNTRIED:
+            return {"ANSIBLE_STRATEGY": "free"}
+        plugins = Path(str(resources.files("ansible_mitogen")), "plugins", "strategy")
+        return {"ANSIBLE_STRATEGY": "mitogen_free", "ANSIBLE_STRATEGY_PLUGINS": str(plugins)}
 
     def outcomes(self) -> dict[str, Outcome]:
         """One for every host. A host with no result is a failure with a cause."""
@@ -119,6 +139,7 @@ class Run:
             "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
             "LC_ALL": LOCALE,
             "PYTHONWARNINGS": "ignore",
+            **self._strategy,
             "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
             "ANSIBLE_HOME": str(folder / "home"),
             "ANSIBLE_ROLES_PATH": f"{root / 'roles'}:~/.ansible/roles",
