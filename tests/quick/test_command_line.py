@@ -1,11 +1,16 @@
 import sys
+from importlib import metadata
+from typing import get_args
 
+import pexpect
 import pytest
 import yaml
+from botocore import xform_name
 from support.cli import ROOT
 
 from daskops.cli import tables
 from daskops.cli.main import cli as commands
+from daskops.ec2 import power
 from daskops.model.report import Cause, Report, Row
 
 ROLES = sorted((ROOT / "roles").iterdir())
@@ -24,12 +29,55 @@ def test_json_is_one_document_on_failure_too(cli, arguments):
     assert document["ok"] is False and arguments[-1] in document["error"]
 
 
-def test_the_manual_lists_every_command_and_option():
-    manual = (ROOT / "docs/commands.md").read_text()
-    for name, command in commands.commands.items():
-        assert f"`{name}" in manual
-        for option in (each.opts[-1] for each in command.params if each.opts[-1][0] == "-"):
-            assert option in manual, f"{name} {option}"
+def every_command(group=commands, path=()):
+    for name, command in group.commands.items():
+        yield (*path, name), command
+        if hasattr(command, "commands"):
+            yield from every_command(command, (*path, name))
+
+
+def test_every_commands_help_has_an_example_of_it():
+    for path, command in every_command():
+        assert f"daskops {' '.join(path)}" in command.help.partition("Example: ")[2], path
+
+
+def test_the_reference_pages_are_those_of_the_code(cli):
+    assert cli.run([sys.executable, ROOT / "scripts" / "reference", "--check"]).err == ""
+
+
+def test_a_shell_completes_commands_and_options(cli):
+    cli.env["PATH"] = f"{cli.program.parent}:/usr/bin:/bin"
+    ask = (
+        "COMP_WORDS=({}); COMP_CWORD={}; COMPREPLY=(); _daskops_completion daskops; echo $COMPREPLY"
+    )
+    script = [
+        cli("completion", "bash").out,
+        ask.format("daskops sca", 1),
+        ask.format("daskops up --dry", 2),
+    ]
+    assert cli.run(["bash", "-c", "\n".join(script)]).out == "scale\n--dry-run\n"
+    assert metadata.version("daskops") in cli("--version").out
+
+
+def test_no_color(cli):
+    cli.write("cluster.yaml", "local: true")
+    for value, coloured in (("", True), ("1", False)):
+        shown = pexpect.run(
+            f"{cli.program} doctor", cwd=cli.folder, env=cli.variables | {"NO_COLOR": value}
+        )
+        assert (b"\x1b[" in shown) == coloured
+
+
+def test_the_policy_allows_no_call_that_the_source_does_not_make(cli):
+    source = "".join(path.read_text() for path in (ROOT / "src/daskops/ec2").glob("*.py"))
+    # These are rights that a call needs besides its own, and calls whose names are put together.
+    implied = {"CreateTags", "PassRole", "TagRole", "TagInstanceProfile", "CreateServiceLinkedRole"}
+    implied |= {f"{action.title()}Instances" for action in get_args(power.Action)}
+    actions = {
+        a.partition(":")[2] for each in cli("iam-policy").json["Statement"] for a in each["Action"]
+    }
+    assert [each for each in actions - implied if xform_name(each) not in source] == []
+    assert "iam:CreateRole" not in cli("iam-policy", "--no-s3").out
 
 
 def test_each_cause_is_printed_once_with_its_nodes_and_as_plain_text(capsys):

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 import yaml
+from botocore.exceptions import ClientError
 from support.mocked import cluster_of, launch, names, refuse
 
 from daskops import InputError
 from daskops.ec2 import access, account, discovery, hardware, images, teardown
 from daskops.model.observer import Observer
-from daskops.pipeline import reporting
+from daskops.pipeline import doctor, reporting
 from daskops.pipeline.cluster import opened
 from daskops.spec.load import Request
 
@@ -171,3 +172,22 @@ def test_a_jump_host_needs_its_range_before_anything_is_launched(aws):
 )
 def test_the_owner_is_the_same_in_every_session(arn, owner):
     assert account.owner_of(arn) == owner
+
+
+def test_doctor_names_the_permissions_that_are_missing(aws):
+    refuse(aws, "RunInstances", "UnauthorizedOperation")
+    request = Request(Path("cluster.yaml"), None, {"network": {"allow_from": ["203.0.113.7"]}})
+    (check,) = [each for each in doctor.examine(request) if each.status == "failed"]
+    assert "not allowed: ec2:RunInstances." in check.message
+
+
+def test_a_profile_that_iam_has_only_just_made_is_waited_for(aws):
+    refusals = iter(["Value (x) is invalid. Invalid IAM Instance Profile name"])
+
+    def hook(**_):
+        for message in refusals:
+            error = {"Code": "InvalidParameterValue", "Message": message}
+            raise ClientError({"Error": error}, "RunInstances")
+
+    aws.ec2.meta.events.register("provide-client-params.ec2.RunInstances", hook)
+    assert launch()[1] == {}

@@ -86,6 +86,13 @@ def test_groups_can_share_settings_through_an_anchor():
         ("idle_timeout: 30", "'30' must be a time with its unit"),
         ("max_lifetime: 1 month", "must be a time with its unit"),
         ("idle_timeout: 1s", "between 10 seconds and a year"),
+        ("s3: {read: ['data*']}", "line 1: s3.read.0: 'data*' must be a bucket"),
+        ("s3: {read: abc}\ninstance_profile: p", "s3 or instance_profile, not both"),
+        (
+            "roles:\n- {path: a, group: [head]}",
+            "line 2: roles.0.group: unknown key. Did you mean groups?",
+        ),
+        ("roles: [{path: a, groups: [gpu]}]", "workers has no such group"),
         ("head: {spot: true}", "always on demand"),
         ("workers: {a: {type: big}}", "line 1: workers.a.type: 'big' must be an instance type"),
         ("workers: {a: {type: []}}", "at least 1 item"),

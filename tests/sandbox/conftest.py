@@ -5,12 +5,16 @@ import pytest
 from support.cli import Cli
 from support.cloud import IN_USE, Cloud
 
+from daskops.ec2 import policy
 from daskops.sandbox import control
 
 
 @pytest.fixture(scope="module")
 def cloud():
-    """An account of this file's own. A sandbox that cannot start fails every test."""
+    """An account of this file's own. A sandbox that cannot start fails every test.
+
+    So does a call of daskops's that `daskops iam-policy` does not allow.
+    """
     with IN_USE.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         control.start(print)
@@ -18,6 +22,9 @@ def cloud():
         yield cloud
         cloud.fault("clear")
         cloud.terminate([each for each in cloud.everything() if each.startswith("i-")])
+        assert cloud.calls() <= {
+            a for each in policy.document()["Statement"] for a in each["Action"]
+        }
 
 
 @pytest.fixture

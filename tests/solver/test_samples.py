@@ -210,3 +210,19 @@ def test_the_whole_cluster_follows_dask_cudas_pin(solve, file, text, cuda, bindi
 def test_a_pin_that_gpu_workers_cannot_meet_is_refused(solve, file, text, cuda, message):
     with pytest.raises(InputError, match=message):
         solve(file, text, gpu={"cuda": cuda})
+
+
+def test_dask_from_git_builds_both_repositories(solve, tmp_path, monkeypatch):
+    build = "[build-system]\nrequires = ['hatchling']\nbuild-backend = 'hatchling.build'\n"
+    for name, needs in (("dask", []), ("distributed", ["dask==2026.1"])):
+        (folder := tmp_path / "git" / name).mkdir(parents=True)
+        (folder / f"{name}.py").touch()
+        project = f"[project]\nname = '{name}'\nversion = '3000.dev1'\ndependencies = {needs}"
+        (folder / "pyproject.toml").write_text(build + project)
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for command in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+            subprocess.run(["git", *command], cwd=folder, check=True, capture_output=True)
+    repositories = [f"git+{(tmp_path / 'git' / name).as_uri()}" for name in ("dask", "distributed")]
+    monkeypatch.setattr("daskops.environment.solve.DASK_REPOSITORIES", repositories)
+    versions = solve(None, packages={"dask_from_git": True})[0].versions()
+    assert (versions["dask"], versions["distributed"]) == ("3000.dev1", "3000.dev1")

@@ -26,13 +26,21 @@ class Cloud:
     def __init__(self, account="123456789012"):
         self.account = account
         self.variables = control.variables() | {"AWS_ACCESS_KEY_ID": account}
-        self.ec2 = boto3.client(
-            "ec2",
+        self.ec2 = self.client("ec2")
+
+    def client(self, service):
+        return boto3.client(
+            service,
             control.REGION,
             endpoint_url=self.variables["AWS_ENDPOINT_URL"],
-            aws_access_key_id=account,
+            aws_access_key_id=self.account,
             aws_secret_access_key="sandbox",
         )
+
+    def calls(self):
+        """The actions that daskops has called in this account."""
+        lines = control.CALLS.read_text().splitlines() if control.CALLS.exists() else []
+        return {action for account, action in map(str.split, lines) if account == self.account}
 
     def describe(self, instance_id):
         reply = self.ec2.describe_instances(InstanceIds=[instance_id])

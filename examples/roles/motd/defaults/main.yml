@@ -1,0 +1,2 @@
+---
+motd_contact: nobody yet
