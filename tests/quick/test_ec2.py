@@ -12,7 +12,7 @@ from support.mocked import cluster_of, launch, names, refuse
 from daskops import InputError
 from daskops.ec2 import access, account, discovery, hardware, images, teardown
 from daskops.model.observer import Observer
-from daskops.pipeline import doctor, reporting
+from daskops.pipeline import doctor, record, reporting
 from daskops.pipeline.cluster import opened
 from daskops.spec.load import Request
 
@@ -191,3 +191,11 @@ def test_a_profile_that_iam_has_only_just_made_is_waited_for(aws):
 
     aws.ec2.meta.events.register("provide-client-params.ec2.RunInstances", hook)
     assert launch()[1] == {}
+
+
+def test_a_name_that_is_both_on_this_machine_and_on_ec2_must_be_told_apart(aws):
+    launch(name="twin")
+    record.commit(cluster_of(name="twin", local=True))
+    with pytest.raises(InputError, match="--local or --no-local"):
+        cluster_of(name="twin")
+    assert len(cluster_of(name="twin", local=False).nodes) == 3

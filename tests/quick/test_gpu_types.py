@@ -53,3 +53,9 @@ def test_what_cannot_work_is_refused_before_launch(aws, group, image, message):
     with pytest.raises(InputError, match=message):
         launch(workers={"default": group}, image=image)
     assert cluster_of().nodes == []
+
+
+def test_a_group_that_runs_cpu_workers_on_gpu_machines_goes_on_doing_so(aws):
+    launch(workers={"default": {"type": "g6.xlarge", "nprocs": 2, "gpus": 0}})
+    cluster, _ = launch(workers={"default": {"type": "g6.xlarge", "count": 3, "gpus": None}})
+    assert [node.gpus for node in cluster.nodes] == [0] * 4 and cluster.spec.gpu.cuda is None

@@ -1,6 +1,7 @@
 """A day's work on one cluster that dask-ec2's flags launched. The tests run in order."""
 
 import json
+import re
 import shutil
 import signal
 import socket
@@ -122,6 +123,7 @@ def test_ctrl_c_ends_the_remote_command(cli, cloud, nodes):
         for _ in range(3):
             command.stdout.readline()
         command.send_signal(signal.SIGINT)
+        command.communicate()
     assert command.returncode == 130
     eventually(lambda: not cloud.sh(nodes[1], "pgrep -x sleep", check=False), 10)
 
@@ -244,20 +246,34 @@ def test_workers_use_s3_through_a_role_for_just_those_buckets(cli, cloud, nodes)
 
 def test_a_colleague_attaches_by_name_and_cannot_hit_it_by_accident(cli, cloud, tmp_path):
     colleague = Cli(tmp_path, dict(cloud.variables))
-    colleague.write("cluster.yaml", "name: daily\nowner: someone-else")
-    assert "pass --owner" in colleague("destroy", "--yes", code=1).err
-    assert "Launch the head" in colleague("up", "--dry-run").out
-    (tmp_path / "cluster.yaml").unlink()
+    iam = cloud.client("iam")
+    iam.create_user(UserName="ben")
+    keys = iam.create_access_key(UserName="ben")["AccessKey"]
+    colleague.env["AWS_ACCESS_KEY_ID"] = keys["AccessKeyId"]
+    assert "pass --owner" in colleague("destroy", "--name", "daily", "--yes", code=1).err
+    assert "Launch the head" in colleague("up", "--name", "daily", "--dry-run").out
 
     told = cli("share").out.splitlines()
     shutil.copy(told[1].strip(), tmp_path / "KEY")
     assert colleague(*told[-1].split()[1:], "--json").column("workers") == [0, 1, 1]
     compute = "import daskops; print(daskops.connect('daily').submit(abs, -4).result())"
     assert colleague.python(compute).out == "4\n"
-    assert "Launch" not in colleague("up", "--name", "daily", "--dry-run").out
+    assert "Pass --owner" in colleague("destroy", "--name", "daily", "--yes", code=2).err
+    owner = told[-1].split()[7]
+    assert "Launch" not in colleague("up", "--name", "daily", "--owner", owner, "--dry-run").out
+
+    colleague("scale", "1", "--name", "daily", "--owner", owner, "--yes")
+    (tmp_path / "KEY").unlink()
+    for _ in range(2):
+        assert cli("status", "--json").column("workers") == [0, 1]
 
 
 def test_destroy_takes_the_role_too(cli, cloud):
+    spec = (cli.folder / "lab.yaml").read_text()
+    cloud.client("iam").create_instance_profile(InstanceProfileName="other")
+    cli.write("lab.yaml", re.sub(r"s3: .*", "instance_profile: other", spec))
+    assert "cannot change to another" in cli("up", code=2).err
+    cloud.client("iam").delete_instance_profile(InstanceProfileName="other")
     cli("destroy", "-y")
     iam = cloud.client("iam")
     assert iam.list_roles()["Roles"] == iam.list_instance_profiles()["InstanceProfiles"] == []

@@ -15,7 +15,7 @@ def run(*argv, cwd=None):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_up_works(source, cloud, tmp_path):
     copy, venv, work = tmp_path / "copy", tmp_path / "venv", tmp_path / "work"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))

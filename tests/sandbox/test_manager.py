@@ -41,7 +41,7 @@ def failure(cloud, name, **changes):
     return caught.value
 
 
-def test_a_script_computes_scales_and_leaves_nothing(cli, cloud):
+def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch):
     before = cloud.everything()
 
     async def as_in_a_notebook():
@@ -86,6 +86,7 @@ def test_a_script_computes_scales_and_leaves_nothing(cli, cloud):
         adapting = cluster.adapt(minimum=0, maximum=2, wait_count=3)
         eventually(lambda: len(cloud.instances(cluster.name)) == 1)
         assert [size for _, size in adapting.log] == [0]
+        monkeypatch.setenv("AWS_REGION", "eu-west-1")  # as a notebook may, later on
     assert cloud.everything() == before
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.timeout(600)
 SSM = """\
 #!/bin/sh
 echo "$@" >> {folder}/sessions
-exec podman --runtime=runc exec -i "daskops-sandbox-$4" /usr/sbin/sshd -i
+exec podman --runtime=runc exec -i "daskops-sandbox-$6" /usr/sbin/sshd -i
 """
 
 
@@ -82,7 +82,10 @@ def test_through_an_ssm_proxy_command(shared_cli, cloud, site, tmp_path):
     proxy = f"proxy_command: '{aws} ssm start-session --target %h --parameters portNumber=%p'"
     cli.write("cluster.yaml", f"name: private\n{scenarios.SPEC}{spec(site, proxy)}")
     worker = ids(cli("provision", "--json"))["node-1"]
-    assert f"--target {worker} --parameters portNumber=22" in (tmp_path / "sessions").read_text()
+    assert (
+        f"--region us-east-1 --target {worker} --parameters portNumber=22"
+        in (tmp_path / "sessions").read_text()
+    )
     cli("destroy", "-y")
     assert own_group(cloud) == before
     assert cloud.client("iam").get_instance_profile(InstanceProfileName="lab")

@@ -112,3 +112,21 @@ def test_up_moves_the_data_to_a_new_group_before_it_drops_the_old_one(cli, clien
     found = list(zip(result.column("group"), result.column("status"), strict=True))
     assert found == [(None, "ready"), ("default", "removed"), ("big", "ready")]
     assert data.result(10) == "kept" and len(client.nthreads()) == 2
+
+
+def test_an_actor_stops_a_removal_and_force_still_moves_the_rest(cli, cloud, client):
+    cli("scale", "2")
+    name, doomed = list(ids(cli("status", "--json")).items())[-1]
+    actor = client.submit(list, actor=True, workers=[f"{doomed}-0"]).result()
+    data = client.scatter("beside it", workers=[f"{doomed}-0"], hash=False)
+    assert "an actor cannot move" in cli("remove", name, "--yes", code=1).err
+    assert "1 result could not be moved" in cli("remove", name, "--yes", "--force").out
+    assert data.result(10) == "beside it"
+    del actor
+
+
+def test_old_workers_stay_when_their_replacements_do_not_come(cli, cloud):
+    cloud.fault("capacity")
+    cli.write("cluster.yaml", f"name: sized\n{scenarios.SPEC}workers: {{other: 1}}")
+    assert "the old ones were kept" in cli("up", "--yes", code=None).out
+    assert len(cloud.instances("sized")) == 2

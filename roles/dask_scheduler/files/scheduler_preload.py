@@ -14,8 +14,8 @@ from typing import Any
 
 from tornado.ioloop import PeriodicCallback
 
-REPORT = Path(__file__).parents[2] / "run" / "dask.json"
 WATCHDOG = Path("/run/daskops-watchdog/state.json")
+REPORT = WATCHDOG.with_name("dask.json")  # in memory, so that a full disk does not hide the work
 
 
 def report(scheduler: Any) -> None:
@@ -33,7 +33,7 @@ def report(scheduler: Any) -> None:
         "results": states["memory"],
     }
     draft = REPORT.with_suffix(".new")
-    with contextlib.suppress(OSError):  # a full disk
+    with contextlib.suppress(OSError):  # there is no watchdog
         draft.write_text(json.dumps(counts))
         draft.replace(REPORT)
 

@@ -33,7 +33,8 @@ def watch(node: Path, instance_id: str) -> None:
         time.sleep(POLL_SECONDS)
     print("EC2 is taking this node back. Retiring its workers.", flush=True)
     # With nowhere to put the data, the workers serve it until the end. A node may yet join.
-    request = json.dumps({"nodes": [instance_id], "seconds": MOVING_SECONDS, "force": False})
+    terms = {"seconds": MOVING_SECONDS, "force": False, "doomed": True}
+    request = json.dumps({"nodes": [instance_id], **terms})
     script = Path(__file__).with_name("retire.py")
     while True:
         argv = [str(node / "bin" / "activated"), "python", "-I", str(script), request]

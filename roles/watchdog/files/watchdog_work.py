@@ -9,6 +9,7 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
+DASK = Path("/run/daskops-watchdog/dask.json")
 # A scheduler that is taking in a large graph can be silent for minutes.
 STALE_SECONDS = 900
 
@@ -47,7 +48,7 @@ class Work:
 
     def _dask(self) -> dict[str, Any]:
         try:
-            counts: dict[str, Any] = json.loads((self._node / "run" / "dask.json").read_bytes())
+            counts: dict[str, Any] = json.loads(DASK.read_bytes())
         except (OSError, ValueError):
             return {}
         return counts if time.time() - counts["at"] < STALE_SECONDS else {}

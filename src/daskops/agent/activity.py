@@ -34,7 +34,9 @@ def main(jupyter: dict[str, Any]) -> dict[str, Any]:
     try:
         with Client(timeout=5) as client:
             work = client.run_on_scheduler(survey)
-    except OSError:
+    except OSError as error:
+        if not isinstance(getattr(error.__cause__, "__cause__", None), ConnectionRefusedError):
+            sys.exit("the scheduler does not answer")
         work = {"tasks": 0, "results": 0}
     return {**work, "kernels": kernels(jupyter)}
 

@@ -18,6 +18,7 @@ from distributed.core import Status
 
 SILENT_SECONDS = 10  # without a heartbeat
 STALLED_SECONDS = 30  # without any data moving
+SLOW_TRANSFER = 20e6  # bytes a second
 STIMULUS = "daskops-retire"
 
 
@@ -41,14 +42,16 @@ def silent(worker: Any) -> bool:
 
 
 def at_stake(scheduler: Any, nodes: list[str]) -> set[Any]:
-    """The results that only these nodes hold.
+    """The results that these nodes hold, and no worker that is staying.
 
     What a silent worker holds cannot be moved, so it counts only if it cannot be computed again.
     """
-    leaving = {each for each in scheduler.workers.values() if node_of(each) in nodes}
+    workers = scheduler.workers.values()
+    ours = {each for each in workers if node_of(each) in nodes}
+    leaving = ours | {each for each in workers if each.status == Status.closing_gracefully}
     return {
         task
-        for worker in leaving
+        for worker in ours
         for task in worker.has_what
         if (task.who_has <= leaving or task in worker.actors)
         and "daskops-health" not in str(task.key)
@@ -60,41 +63,55 @@ def recomputable(task: Any) -> bool:
     return task.run_spec is not None and not task.has_lost_dependencies and not task.actor
 
 
-def obstacle(scheduler: Any, nodes: list[str], tasks: set[Any], stalled: bool) -> str:
+def obstacle(scheduler: Any, nodes: list[str], tasks: set[Any], still_for: float) -> str:
     """Why these results cannot move. Empty if they still may."""
     staying = [each for each in scheduler.workers.values() if node_of(each) not in nodes]
-    if any(task.actor for task in tasks):
-        return "an actor cannot move"
     if not staying:
         return "no other worker is there to take the data"
-    if not stalled:
+    if still_for < STALLED_SECONDS:
         return ""
-    if any(all(map(silent, task.who_has)) for task in tasks):
+    if all(all(map(silent, task.who_has)) for task in tasks):
         return "the worker that holds the data does not answer"
     if not any(each.status == Status.running for each in staying):
         return "the other workers have no memory to spare"
-    return f"no data has moved for {STALLED_SECONDS} s"
+    # A result counts as moved only when all of it has.
+    if still_for < STALLED_SECONDS + max(task.get_nbytes() for task in tasks) / SLOW_TRANSFER:
+        return ""
+    return f"no data has moved for {still_for:.0f} s"
 
 
-async def drain(nodes: list[str], seconds: float, force: bool, dask_scheduler: Any) -> Any:
+def copy_from_beside_actors(scheduler: Any, nodes: list[str], tasks: set[Any]) -> None:
+    """Dask moves nothing off a worker that has an actor."""
+    keys = [task.key for task in tasks if any(holder.actors for holder in task.who_has)]
+    takers = sorted(each.address for each in scheduler.running if node_of(each) not in nodes)
+    for number, address in enumerate(takers):
+        if share := [key for key in keys if hash(key) % len(takers) == number]:
+            scheduler.request_acquire_replicas(address, share, stimulus_id=STIMULUS)
+
+
+async def drain(request: dict[str, Any], dask_scheduler: Any) -> Any:
     """Retire the nodes' workers in one call, and wait until nothing is theirs alone."""
-    scheduler = dask_scheduler
+    scheduler, nodes, force = dask_scheduler, request["nodes"], request["force"]
     leaving = {a: w for a, w in scheduler.workers.items() if node_of(w) in nodes}
     before = {address: worker.status for address, worker in leaving.items()}
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + request["seconds"]
     moved_at, fewest, why = time.monotonic(), None, ""
     retiring, asked_at = None, 0.0
     while tasks := at_stake(scheduler, nodes):
-        now = time.monotonic()
+        now, movable = time.monotonic(), {task for task in tasks if not task.actor}
         if len(tasks) != fewest:
             moved_at, fewest = now, len(tasks)
-        why = obstacle(scheduler, nodes, tasks, now - moved_at > STALLED_SECONDS)
-        why = why or (f"the data has not moved in {seconds:.0f} s" if now > deadline else "")
+        if movable != tasks and not (movable and (force or request.get("doomed"))):
+            why = "an actor cannot move"
+        else:
+            why = obstacle(scheduler, nodes, movable, now - moved_at)
+        why = why or (f"it has not moved in {request['seconds']:.0f} s" if now > deadline else "")
         if why:
             break
         # Tasks that were running finish, and leave results that the first call did not see.
         if retiring is None or (retiring.done() and now - asked_at > 1):
             asked_at = now
+            copy_from_beside_actors(scheduler, nodes, movable)
             retiring = asyncio.ensure_future(
                 scheduler.retire_workers(list(leaving), close_workers=False, remove=False)
             )
@@ -140,7 +157,7 @@ async def main(request: dict[str, Any]) -> dict[str, Any]:
         return {"nodes": {}, "retired": gone, "why": "the scheduler does not answer", "results": 0}
     answer = {"nodes": await client.run_on_scheduler(survey)}
     if nodes := request.get("nodes"):
-        answer |= await client.run_on_scheduler(drain, nodes, request["seconds"], request["force"])
+        answer |= await client.run_on_scheduler(drain, request)
         if answer["retired"]:
             if answer["answering"]:
                 told = client.run(stop_workers, workers=answer["answering"], on_error="ignore")

@@ -7,9 +7,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from daskops.api.handle import Handle
 from daskops.model.errors import DaskopsError
+from daskops.pipeline import variables
 
 MIN_PAUSE, MAX_PAUSE = 15, 600  # after a change that failed
+REFRESH_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Adaptive:
         self.log: deque[tuple[float, int]] = deque(maxlen=1000)
         self._policy, self._interval = policy, interval
         self._measure, self._scale, self._say = measure, scale, say
+        self.changing = False
         self._stopped = threading.Event()
         threading.Thread(target=self._run, name="daskops adapt", daemon=True).start()
 
@@ -84,6 +88,7 @@ class Adaptive:
                 size = self._policy.decide(self._measure(), time.monotonic())
                 if size is not None and not self._stopped.is_set():
                     self.log.append((time.time(), size))
+                    self.changing = True
                     self._scale(size)
                 pause = 0
             except Exception as error:  # the next try may work, and nothing else would make it
@@ -91,8 +96,26 @@ class Adaptive:
                 if not self._stopped.is_set():
                     cause = str(error) if isinstance(error, DaskopsError) else repr(error)
                     self._say(f"Could not adapt, and will try again in {pause:.0f} s. {cause}")
+            self.changing = False
 
 
-def machines_for(workers: int, others: int, each: int) -> int:
-    """`others` are workers of other groups, and `each` is how many a machine runs."""
-    return max(math.ceil((workers - others) / each), 0)
+@dataclass
+class Gauge:
+    """Turns the scheduler's workers into a group's machines."""
+
+    handle: Handle
+    group: str
+    _names: list[str] | None = None
+    _refreshed: float = 0
+
+    def read(self, target: int, names: list[str]) -> Demand:
+        handle = self.handle
+        if names != self._names or time.monotonic() - self._refreshed > REFRESH_SECONDS:
+            handle.refresh()
+            self._names, self._refreshed = names, time.monotonic()
+        nodes = [node for node in handle.nodes if node.group == self.group]
+        expected = [set(variables.worker_names(handle.spec, node)) for node in nodes]
+        ours = [len(each.intersection(names)) for each in expected]
+        each = len(expected[0]) if nodes else handle.spec.group(self.group).nprocs
+        wanted = math.ceil((target - (len(names) - sum(ours))) / each)
+        return Demand(max(wanted, 0), len(nodes), sum(map(bool, ours)))

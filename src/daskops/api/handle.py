@@ -12,10 +12,14 @@ from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError, NoSuchCluster
 from daskops.model.node import Node
 from daskops.model.observer import Observer
-from daskops.model.report import ClusterError, Report, Status
+from daskops.model.report import ClusterError, Report
 from daskops.pipeline import destroy, resize, up
+from daskops.pipeline.cluster import Cluster, opened
+from daskops.pipeline.locate import locate
 from daskops.pipeline.operation import Call
 from daskops.spec.load import Request
+from daskops.spec.schema import Spec
+from daskops.state.store import Place
 
 logger = logging.getLogger("daskops")
 
@@ -30,6 +34,8 @@ class Handle(Observer):
     tell: Callable[[str], None]
     verbose: bool = False
     nodes: Sequence[Node] = ()
+    spec: Spec = field(default_factory=Spec)
+    _place: Place | None = None
     _created: str | None = None  # the id of the cluster, if this made it
     _launched: set[str] = field(default_factory=set)
     _turn: threading.Lock = field(default_factory=threading.Lock)
@@ -57,38 +63,60 @@ class Handle(Observer):
         logger.info(question)
 
     def create(self) -> Report:
-        def claim(cluster_id: str) -> None:
-            self._created = cluster_id
+        def claim(cluster: Cluster) -> None:
+            self._created = cluster.id
+            self.pin(cluster)
 
         with self._turn:
-            report = up.create(self._call(), claim)
-        # From here on the applied spec holds, as it does for the command line.
-        named = {key: self.request.flags.get(key) for key in ("name", "region", "owner")}
-        self.request = Request(self.request.path, None, {k: v for k, v in named.items() if v})
-        return self._checked(report)
+            self._require_open()
+            return self._checked(up.create(self._call(), claim))
+
+    def pin(self, cluster: Cluster) -> None:
+        """From here on, mean this cluster whatever becomes of AWS's variables and of the file."""
+        place = self._place = cluster.folder.place
+        self.spec, self.nodes = cluster.spec, cluster.nodes
+        if cluster.fleet:
+            named = {"name": place.name, "region": place.region, "owner": place.owner}
+            self.request = Request(self.request.path, None, named | {"local": False})
+
+    def refresh(self) -> None:
+        """Learn of what other commands, and EC2, have done."""
+        with self._turn, opened(self.request, self) as cluster:
+            self.spec = cluster.spec
 
     def scale(self, count: int, group: str | None) -> Report:
         with self._turn:
-            if self._ending:
-                raise DaskopsError("The cluster is closed.")
+            self._require_open()
             return self._checked(resize.scale(self._call(), group, {"count": count}))
 
     def end(self) -> None:
         """Destroy what this made, if it is meant to. If that fails, it can be called again."""
         self._ending = self.shutdown_on_close
-        with self._turn if self.shutdown_on_close else contextlib.nullcontext():
-            with contextlib.suppress(NoSuchCluster):
-                if self.shutdown_on_close and self._created:
-                    self._checked(destroy.destroy(self.request, self, self._created))
-                elif self.shutdown_on_close and (ours := self._own_nodes()):
-                    report = resize.remove(self._call(), ours, force=True)
-                    if any(
-                        r.instance_id in ours and r.status is not Status.REMOVED
-                        for r in report.rows
-                    ):
-                        raise ClusterError(report)
-            self._created, self._launched = None, set()
+        if self.shutdown_on_close:
+            with self._turn, contextlib.suppress(NoSuchCluster):
+                self._undo()
+        self._created, self._launched = None, set()
         atexit.unregister(self._at_exit)
+
+    def _undo(self) -> None:
+        if not (self._created or self._own_nodes()):
+            return
+        if (place := self._place) and locate(self.request)[0].place != place:
+            raise DaskopsError(
+                f"The AWS credentials are no longer those of account {place.account}."
+            )
+        if self._created:
+            self._checked(destroy.destroy(self.request, self, self._created))
+            return
+        # As Python exits it refuses thread pools, which only the steps after the termination use.
+        with contextlib.suppress(RuntimeError):
+            resize.remove(self._call(), self._own_nodes(), force=True)
+        if left := self._own_nodes():
+            raise DaskopsError(f"Could not terminate {', '.join(left)}.")
+
+    def _require_open(self) -> None:
+        if self._ending:
+            raise DaskopsError("The cluster is closed.")
 
     def _own_nodes(self) -> list[str]:
         return [node.id for node in self.nodes if node.id in self._launched]

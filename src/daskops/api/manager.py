@@ -20,6 +20,7 @@ from daskops.api import adaptive, arguments, client, worker_options
 from daskops.api.handle import Handle
 from daskops.model.errors import DaskopsError, InputError
 from daskops.model.node import DEFAULT_GROUP
+from daskops.model.report import count
 from daskops.pipeline import gpus, resize, variables
 from daskops.pipeline.cluster import opened
 from daskops.spec.load import DEFAULT_FILE, Request
@@ -108,7 +109,11 @@ class EC2Cluster(Cluster):
     @property
     def workers(self) -> list[str]:
         """The names of the workers that the cluster's machines should be running."""
-        return [n for node in self._handle.nodes for n in variables.worker_names(self._spec, node)]
+        return [
+            n
+            for node in self._handle.nodes
+            for n in variables.worker_names(self._handle.spec, node)
+        ]
 
     def scale(self, n: int, group: str | None = None) -> Any:
         """Have `n` worker machines. Returns once they compute, or their data has moved."""
@@ -136,9 +141,21 @@ class EC2Cluster(Cluster):
         seconds = parse_timedelta(interval)
         policy = adaptive.Policy(minimum, maximum, wait_count * seconds if wait_count else PATIENCE)
 
+        async def ask() -> tuple[int, list[str]]:
+            scheduler: Any = self.scheduler_comm
+            target = await scheduler.adaptive_target(target_duration=target_duration)
+            try:
+                identity = await scheduler.identity(n_workers=-1)
+            except TypeError:  # an older scheduler, which always lists them all
+                identity = await scheduler.identity()
+            return target, [str(each["name"]) for each in identity["workers"].values()]
+
+        gauge = adaptive.Gauge(self._handle, name)
+
         def measure() -> adaptive.Demand:
-            asked = self._demand(name, target_duration)
-            return asyncio.run_coroutine_threadsafe(asked, self._asyncio_loop).result(60)
+            return gauge.read(
+                *asyncio.run_coroutine_threadsafe(ask(), self._asyncio_loop).result(60)
+            )
 
         if self._adaptive:
             self._adaptive.stop()
@@ -184,8 +201,12 @@ class EC2Cluster(Cluster):
         try:
             yield
         except DaskopsError as error:
+            first.add_note(f"The cluster could NOT be destroyed: {error}")
+        if self._prepare and (running := sum(node.billed for node in self._handle.nodes)):
             remedy = f"daskops destroy --name {self.name}"
-            first.add_note(f"The cluster could NOT be destroyed ({error}). Run: {remedy}")
+            first.add_note(
+                f"{count(running, 'instance')} still running, and billed. To end that: {remedy}"
+            )
 
     def _create(self, worker_class: Any) -> None:
         with opened(self._handle.request, self._handle, applying=True) as cluster:
@@ -203,7 +224,7 @@ class EC2Cluster(Cluster):
         if self._prepare:
             self._prepare()
         self._attached, self._tunnel, self.security = client.attach(self._handle.request)
-        self._spec, self._handle.nodes = self._attached.spec, self._attached.nodes
+        self._handle.pin(self._attached)
         self.name = self._attached.name
 
     async def _start(self) -> None:
@@ -237,23 +258,6 @@ class EC2Cluster(Cluster):
             await self._disconnect()
         finally:
             await asyncio.to_thread(self._handle.end)
-
-    async def _demand(self, group: str, target_duration: float | str | None) -> adaptive.Demand:
-        scheduler: Any = self.scheduler_comm
-        target = await scheduler.adaptive_target(target_duration=target_duration)
-        names = [
-            str(each["name"])
-            for each in (await scheduler.identity(n_workers=-1))["workers"].values()
-        ]
-        nodes = [node for node in self._handle.nodes if node.group == group]
-        ours = [sum(name.startswith(node.id) for name in names) for node in nodes]
-        each = (
-            len(variables.worker_names(self._spec, nodes[0]))
-            if nodes
-            else self._spec.group(group).nprocs
-        )
-        wanted = adaptive.machines_for(target, len(names) - sum(ours), each)
-        return adaptive.Demand(wanted, len(nodes), sum(map(bool, ours)))
 
     async def _wait_for_workers(self, n_workers: int = 0, timeout: Any = None) -> None:
         """Dask's own counts from a listing that some releases cut short at five."""

@@ -145,12 +145,14 @@ def autoscale(
             f"This launches and terminates workers of {cluster.name} without asking again, to keep "
             f"{minimum} to {maximum} of them. Go on?"
         )
-        cluster.adapt(minimum, maximum, group=group)
+        adapting = cluster.adapt(minimum, maximum, group=group)
         session.say("Following the scheduler until Ctrl-C.")
         try:
             threading.Event().wait()
         except KeyboardInterrupt:
-            session.say(f"{cluster.name} is still running, and keeps its present size.")
+            session.say(f"{cluster.name} is still running, and is billed.")
+            if adapting.changing:
+                session.say(f"It was changing size. To finish that: {session.command('up')}")
 
 
 COMMANDS = (scale, autoscale, remove, repair, stop, start)

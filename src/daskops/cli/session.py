@@ -29,6 +29,7 @@ class Session(Observer):
         self.flags: dict[str, Any] = {}
         self._cluster: str | None = None
         self._nodes: Sequence[Node] = ()
+        self._began_billing = False
         self._steps: dict[str, str] = {}
         self._live: LiveProgress | None = None
 
@@ -54,8 +55,14 @@ class Session(Observer):
         except InputError as error:
             self.say(f"Going on without the file. {error}")
             return bare
-        existing = request.file and request.file.data.get("instances")
-        return bare if existing and "region" in self.flags else request
+        data = request.file.data if request.file else {}
+        if data.get("local") and self.flags.get("name", data.get("name")) != data.get("name"):
+            return bare
+        return (
+            bare
+            if (data.get("instances") or data.get("local")) and "region" in self.flags
+            else request
+        )
 
     def call(self, request: "Request", seconds: float) -> "Call":
         from daskops.environment.client import Client
@@ -93,6 +100,11 @@ class Session(Observer):
     def track(self, cluster: str, nodes: Sequence[Node]) -> None:
         self._cluster, self._nodes = cluster, nodes
 
+    def launched(self, nodes: Sequence[Node]) -> None:
+        self._began_billing |= bool(nodes)
+
+    started = launched
+
     def confirm(self, question: str) -> None:
         self.end_progress()
         if self.yes:
@@ -126,7 +138,10 @@ class Session(Observer):
     def fail(self, message: str, mention_bill: bool = True) -> None:
         self.quiet = True
         self.end_progress()
-        for line in [f"Error: {message}", *(self._bill() if mention_bill else [])]:
+        for line in [
+            f"Error: {message}",
+            *(self._bill() if mention_bill or self._began_billing else []),
+        ]:
             click.echo(line, err=True)
         self.fail_quietly(message)
 

@@ -33,10 +33,7 @@ class Summary:
     owner: str
     nodes: list[Node]
     zones: dict[str, str]  # by node id
-
-    @property
-    def launched(self) -> datetime:
-        return min(node.launched for node in self.nodes if node.launched)
+    launched: datetime
 
 
 def instances(account: Account, label: Label) -> list[Instance]:
@@ -52,13 +49,20 @@ def clusters(account: Account) -> list[Summary]:
         {"Name": "instance-state-name", "Values": LIVE_STATES},
     ]
     nodes: dict[tuple[str, str], list[Node]] = {}
-    zones = {}
+    zones: dict[str, str] = {}
+    times: dict[tuple[str, str], list[datetime]] = {}
     for each in _describe(account, filters):
         zones[each["InstanceId"]] = each["Placement"]["AvailabilityZone"]
         values = tags.of(each)
         key = (values[tags.CLUSTER], values.get(tags.OWNER, ""))
         nodes.setdefault(key, []).append(_node(each))
-    return [Summary(name, owner, found, zones) for (name, owner), found in sorted(nodes.items())]
+        # EC2 renews LaunchTime at every start. A disk's attachment keeps its date.
+        attached = (disk["Ebs"]["AttachTime"] for disk in each.get("BlockDeviceMappings", []))
+        times.setdefault(key, []).extend([each["LaunchTime"], *attached])
+    return [
+        Summary(name, owner, found, zones, min(times[name, owner]))
+        for (name, owner), found in sorted(nodes.items())
+    ]
 
 
 @plain_errors()

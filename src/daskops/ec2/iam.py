@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from daskops.ec2.account import DENIED, Account, AwsError, once_visible, plain_errors, unless
+from daskops.ec2.account import FIRST_CALL, Account, AwsError, once_visible, plain_errors, unless
 from daskops.ec2.tags import Label
 from daskops.model.errors import InputError
 from daskops.spec.schema import S3, Spec
@@ -25,6 +25,10 @@ def profile_of(spec: Spec, cluster_id: str) -> dict[str, str] | None:
     """The nodes' instance profile, as EC2's calls name it."""
     name = _name(cluster_id) if spec.buckets else spec.instance_profile
     return {"Arn" if name.startswith("arn:") else "Name": name} if name else None
+
+
+def is_same(profile: dict[str, str], arn: str) -> bool:
+    return arn.rpartition("/")[2] == next(iter(profile.values())).rpartition("/")[2]
 
 
 def document(partition: str, buckets: S3) -> dict[str, Any]:
@@ -97,20 +101,11 @@ def attach(account: Account, profile: Any, instance_ids: Sequence[str]) -> None:
             once_visible(partial(associate, InstanceId=instance_id))
 
 
+@plain_errors()
 def roles(account: Account, label: Label) -> list[str]:
-    """The cluster's. A caller who may not list roles has made none."""
-    try:
-        with plain_errors():
-            pages = (
-                account.client("iam")
-                .get_paginator("list_roles")
-                .paginate(PathPrefix=_path(account, label))
-            )
-            return [role["RoleName"] for page in pages for role in page["Roles"]]
-    except AwsError as error:
-        if error.code not in DENIED:
-            raise
-        return []
+    paginator = account.client("iam", FIRST_CALL).get_paginator("list_roles")
+    pages = paginator.paginate(PathPrefix=_path(account, label))
+    return [role["RoleName"] for page in pages for role in page["Roles"]]
 
 
 def delete(account: Account, name: str) -> None:

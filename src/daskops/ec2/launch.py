@@ -38,7 +38,7 @@ class Site:
     tags: Mapping[str, str]
     key_name: str
     security_groups: Sequence[str]
-    extra_key: str | None = None  # daskops's own, when the key pair is one that it cannot use
+    extra_key: str | None = None  # the key in use here, when the key pair may be another
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ WRONG_STATE = "IncorrectInstanceState"
 OF_ONE = (
     NOT_FOUND,
     WRONG_STATE,
+    "IncorrectState",
     "InstanceLimitExceeded",
     "InsufficientInstanceCapacity",
     "OperationNotPermitted",

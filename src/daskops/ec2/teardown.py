@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
-from daskops.ec2 import access, discovery, iam, power
+from daskops.ec2 import access, discovery, power
 from daskops.ec2.account import Account, AwsError, plain_errors
 from daskops.ec2.tags import Label
 
@@ -22,7 +22,7 @@ class Leftover:
 
 @plain_errors()
 def leftovers(account: Account, label: Label) -> list[Leftover]:
-    """The cluster's volumes, key pairs, security groups and roles."""
+    """The cluster's volumes, key pairs and security groups."""
     ec2 = account.ec2
     pages = ec2.get_paginator("describe_volumes").paginate(Filters=label.filters())
     volumes = {
@@ -41,7 +41,6 @@ def leftovers(account: Account, label: Label) -> list[Leftover]:
             Leftover("security group", g, partial(ec2.delete_security_group, GroupId=g))
             for g in groups
         ),
-        *(Leftover("role", r, partial(iam.delete, account, r)) for r in iam.roles(account, label)),
     ]
 
 

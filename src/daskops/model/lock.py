@@ -47,4 +47,5 @@ class Locks(BaseModel):
     format: Literal[1] = 1
     request: str  # the environment file, and all that it refers to
     client: str  # the client's Python and Dask
+    made_in: str | None = None  # with `environment: client`, the machine and environment
     platforms: dict[str, Lock] = {}

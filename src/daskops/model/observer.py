@@ -21,6 +21,9 @@ class Observer:
     def launched(self, nodes: Sequence[Node]) -> None:
         """Machines that this command has just launched."""
 
+    def started(self, nodes: Sequence[Node]) -> None:
+        """Stopped machines that this command has just started."""
+
     def confirm(self, question: str) -> None:
         """Return if the user agrees, and raise if not."""
         raise InputError(question)

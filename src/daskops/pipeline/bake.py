@@ -25,6 +25,7 @@ from daskops.state import credentials
 
 IMAGE_SECONDS = 2 * 3600
 STOP_SECONDS = 600
+ARM_BUILDER = "m7g.large"
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
     machines = gpus.settle(cluster, choose_head=False)
     for machine in list(machines.values())[:1]:  # the builder needs no GPU, but its image must suit
         base = gpus.image_for(cluster.spec, machine, machine.gpus)
-        cluster.spec = cluster.spec.model_copy(update={"image": base})
+        cluster.amend({"image": base})
+        if machine.architecture == "arm64" and "type" not in cluster.spec.head.model_fields_set:
+            cluster.amend({"head": {"type": ARM_BUILDER}})
     for kind, machine in machines.items():
         gpus.check_image(kind, machine, machine.gpus, cluster.spec.image)
     wanted = Launch("head", None, tuple(cluster.spec.head.type[:1]), 1, 0)

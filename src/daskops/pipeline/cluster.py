@@ -161,7 +161,7 @@ def opened(
     request: Request, observer: Observer, *, applying: bool = False, exclusive: bool = False
 ) -> Iterator[Cluster]:
     """The cluster as it is now. It need not exist."""
-    folder, where = locate(request)
+    folder, where = locate(request, changing=exclusive)
     with folder.turn(observer) if exclusive else contextlib.nullcontext():
         label = Label(folder.place.name, folder.place.owner)
         fleet = Fleet(where, label, folder) if where else None

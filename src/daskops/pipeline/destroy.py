@@ -2,7 +2,8 @@
 
 from daskops.converge import inventory
 from daskops.converge.runner import Run
-from daskops.ec2 import teardown
+from daskops.ec2 import iam, teardown
+from daskops.ec2.account import AwsError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.model.report import Cause, Report, Row, Status, count
@@ -42,7 +43,9 @@ def remove_instances(cluster: Cluster, fleet: Fleet) -> dict[str, str]:
 def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
     nodes, observer = cluster.nodes, cluster.observer
     others = teardown.leftovers(fleet.account, fleet.label)
-    if not nodes and not others:
+    expected = bool(cluster.applied and cluster.applied.buckets)
+    expected |= any("/daskops/" in each.profile for each in fleet.instances if each.node.alive)
+    if not (nodes or others or expected):
         error = cluster.not_found()
         cluster.folder.delete()
         raise error
@@ -59,6 +62,8 @@ def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
     for node in nodes:
         observer.step(node.name, "terminating")
     left = remove_instances(cluster, fleet)
+    if (expected or cluster.applied is None) and (trouble := _delete_roles(fleet)) and expected:
+        left["its IAM role"] = trouble
     report = Report(cluster.name, [Row.of(node) for node in nodes], notes=notes)
     for row in report.rows:
         row.status = Status.REMOVED
@@ -67,6 +72,16 @@ def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
     if left:
         report.problem = "Not deleted: " + "; ".join(f"{k} ({why})" for k, why in left.items())
     return report
+
+
+def _delete_roles(fleet: Fleet) -> str | None:
+    """Return what went wrong. This comes last, so that IAM never keeps instances running."""
+    try:
+        for name in iam.roles(fleet.account, fleet.label):
+            iam.delete(fleet.account, name)
+    except AwsError as error:
+        return str(error)
+    return None
 
 
 def _clean(cluster: Cluster) -> Report:

@@ -84,6 +84,12 @@ def caveat(cluster: Cluster) -> list[str]:
 def gpu_types(cluster: Cluster) -> dict[str, Hardware]:
     """The types of the groups that run GPU workers."""
     groups = {name: group for name, group in cluster.spec.workers.items() if group.gpus != 0}
+    for (
+        node
+    ) in cluster.nodes:  # a group that runs CPU workers goes on doing so, unless `gpus` is set
+        group = groups.get(node.group or "")
+        if group and group.gpus is None and not node.gpus and node.instance_type in group.type:
+            del groups[str(node.group)]
     if cluster.fleet is None or not groups:
         return {}
     known = hardware.of(cluster.fleet.account, {t for group in groups.values() for t in group.type})

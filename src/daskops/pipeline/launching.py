@@ -1,5 +1,6 @@
 """Carrying out a plan's launches: first every look-up that can fail, then the calls."""
 
+import contextlib
 import functools
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -36,8 +37,10 @@ class Launcher:
                 "range that it does come from in `network.allow_from`."
             )
         types = {name for each in launches for name in each.types}
-        own_key = spec.ssh.key and not spec.ssh.key_name
-        self._public_key = login.public_key(Path(str(spec.ssh.key))) if own_key else None
+        self._public_key = None
+        # A key that goes with a key pair need not be readable here: it may be in the agent.
+        with contextlib.suppress(*([InputError] if spec.ssh.key_name else [])):
+            self._public_key = spec.ssh.key and login.public_key(Path(spec.ssh.key))
         self._hardware = hardware.of(account, types)
         with ThreadPoolExecutor() as pool:
             subnets = pool.submit(placement.subnets, account, types, network, self._in_use())
@@ -114,12 +117,16 @@ class Launcher:
         spec, subnet = cluster.spec, self._subnets[0]
         values = self._fleet.label.values(cluster.id, spec.tags)
         key_name, extra_key = spec.ssh.key_name, None
-        if not (key_name and spec.ssh.key):
+        if self._public_key or not spec.ssh.key:
             public = self._public_key or credentials.ssh_public_key(cluster.folder)
-            extra_key = f"{public} {access.key_name(public, values)}" if key_name else None
+            extra_key = (
+                f"{' '.join(public.split()[:2])} {access.key_name(public, values)}"
+                if key_name
+                else None
+            )
             key_name = key_name or access.ensure_key_pair(account, public, values)
         groups = self._groups or [access.ensure_group(account, subnet.vpc, values, self._sources)]
-        return Site(spec, values, key_name, groups, extra_key)
+        return Site(spec, values, str(key_name), groups, extra_key)
 
     def call(
         self, site: Site, pool: Pool, wanted: Launch, builder_seconds: int | None = None

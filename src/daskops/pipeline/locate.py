@@ -16,7 +16,8 @@ def sign_in(spec: Spec, any_region: str | None = None) -> account.Account:
     return account.connect(spec.region, regions.pop() if len(regions) == 1 else any_region)
 
 
-def locate(request: Request) -> tuple[Store, account.Account | None]:
+def locate(request: Request, changing: bool = False) -> tuple[Store, account.Account | None]:
+    """A command that is `changing` a colleague's cluster has to name its owner."""
     spec = request.validate(request.raw())
     if spec.local:
         return Store(Place(spec.name, head=LOCAL)), None
@@ -28,16 +29,24 @@ def locate(request: Request) -> tuple[Store, account.Account | None]:
         known = [each for each in known if each.place.head != LOCAL]
     if [each.place.head for each in known] == [LOCAL]:  # `--local` holds, as other flags do
         return known[0], None
+    if any(each.place.head == LOCAL for each in known):
+        raise InputError(
+            f"{spec.name} is on this machine and elsewhere. Pass --local or --no-local."
+        )
     if request.file is None and spec.region is None and any(each.place.head for each in known):
         if len(known) > 1:
-            raise InputError(
-                f"Several clusters are named {spec.name}. Pass --file, --region or --local."
-            )
+            raise InputError(f"Several clusters are named {spec.name}. Pass --file or --region.")
         return known[0], None
     where = sign_in(spec)
     here = [each for each in known if _same_account(each.place, where.number, where.service)]
     if len(here) == 1:  # a region or owner that it was given holds until another is given
-        applied = here[0].load(store.APPLIED)["spec"]
+        stored = here[0].load(store.APPLIED)
+        applied, theirs = stored["spec"], here[0].place.owner
+        if changing and stored.get("attached") and spec.owner is None and theirs != where.caller:
+            raise InputError(
+                f"The {spec.name} that this machine knows is {theirs}'s. Pass --owner {theirs} to "
+                f"mean it, or --owner {where.caller} for your own."
+            )
         remembered = {key: getattr(spec, key) or applied.get(key) for key in ("region", "owner")}
         spec = spec.model_copy(update=remembered)
         where = where if spec.region in (None, where.region) else sign_in(spec)

@@ -43,8 +43,13 @@ class Locking:
         self._kept = keep and self.before is not None
         spec, applied = cluster.spec, cluster.applied
         unchanged = applied and applied.environment == spec.environment and not relock
+        self._here = f"{store.machine_id()} {client.prefix}" if spec.environment == CLIENT else None
         if self.before and (keep or (unchanged and self._elsewhere)):
-            if not keep:
+            if not keep and self._here:
+                cluster.observer.say(
+                    "The cluster mirrors another client. --relock follows this one."
+                )
+            elif not keep:
                 cluster.observer.say(
                     f"{spec.environment} is not here, so the cluster keeps its lock"
                 )
@@ -57,7 +62,7 @@ class Locking:
         if answers and not relock:
             self.locks = answers[0].model_copy(deep=True)
         else:
-            self.locks = Locks(request=found.digest, client=client.digest)
+            self.locks = Locks(request=found.digest, client=client.digest, made_in=self._here)
             cluster.observer.say(f"The client is {client.description}, Python {client.python}")
             for note in found.wish.notes:
                 cluster.observer.say(note)
@@ -65,7 +70,9 @@ class Locking:
     @property
     def _elsewhere(self) -> bool:
         setting = self._cluster.spec.environment
-        return setting not in (None, CLIENT) and not Path(setting).exists()
+        if setting == CLIENT:
+            return self.before is not None and self.before.made_in not in (None, self._here)
+        return setting is not None and not Path(setting).exists()
 
     @cached_property
     def _file(self) -> Environment:
@@ -74,11 +81,12 @@ class Locking:
     @property
     def _environment(self) -> Environment | None:
         """What the locks were solved from, if this machine still has it."""
-        return None if self._elsewhere or self._file.digest != self.locks.request else self._file
+        absent = self._elsewhere and self._here is None
+        return None if absent or self._file.digest != self.locks.request else self._file
 
     @property
     def text(self) -> str:
-        return self.locks.model_dump_json() + "\n"
+        return self.locks.model_dump_json(exclude_none=True) + "\n"
 
     def lock(self, platform: str) -> Lock:
         if platform not in self.locks.platforms:

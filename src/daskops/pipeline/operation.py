@@ -57,6 +57,7 @@ class Operation:
             return
         refused = self.cluster.fleet.switch("start", nodes)
         self.cluster.track()
+        self.cluster.observer.started([node for node in nodes if node.id not in refused])
         for node in nodes:
             if node.id in refused:
                 self.provisioning.notes.append(f"{node.name} did not start. {refused[node.id]}")

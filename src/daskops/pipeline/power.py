@@ -13,6 +13,7 @@ from daskops.pipeline.operation import Call
 from daskops.pipeline.plan import plan
 from daskops.pipeline.reach import BOOT_SECONDS, Reach
 from daskops.spec.load import Request
+from daskops.state import store
 
 NOT_OURS = "It never switches those on or off."
 REACH_SECONDS, GRACE_SECONDS = 10, 2
@@ -67,8 +68,8 @@ def _at_work(cluster: Cluster) -> str:
             lost = services.losses(cluster.spec, head)
             return ", ".join(filter(None, [lost, *(f"work ({each})" for each in jobs)]))
     except DaskopsError:  # which must not keep a user from ending the bill
-        cluster.observer.say("The head cannot be asked what is running.")
-        return ""
+        never_ran = cluster.applied and cluster.folder.read(store.LOCKS) is None
+        return "" if never_ran else "whatever is running, which the head does not say"
 
 
 def start(call: Call) -> Report:
@@ -78,9 +79,8 @@ def start(call: Call) -> Report:
         cluster.require_fleet(NOT_OURS)
         if cluster.head is None:
             raise DaskopsError(f"{cluster.name} has no head. `daskops repair` makes a new one.")
-        off = {node.id for node in cluster.nodes if node.off}
         # A killed `start` leaves nodes that are running, and still booting.
-        op.reach.booting |= {node.id for node in cluster.nodes if _just_started(node)}
+        op.reach.booting |= {node.id: BOOT_SECONDS for node in cluster.nodes if _just_started(node)}
         if cluster.applied is None:
             op.start([node for node in [cluster.head] if node.off])
             op.head()
@@ -95,7 +95,8 @@ def start(call: Call) -> Report:
             agreed = _confirm_launches(cluster)
         locking = Locking(cluster, call.client, keep=True)
         due = restarts.unprovisioned(cluster, locking, head)
-        due += [node for node in restarts.behind(cluster, locking, head) if node.id in off]
+        due += restarts.behind(cluster, locking, head)
+        restarts.confirm(cluster, locking, head, [])
         launches = plan(cluster.spec, cluster.nodes).launches if agreed else ()
         due += op.launch(op.prepare(launches, locking))
         report = op.provisioning.run(locking, due, visit=cluster.nodes)

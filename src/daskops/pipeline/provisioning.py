@@ -32,7 +32,9 @@ class Provisioning:
 
     def run(self, locking: Locking, targets: Sequence[Node], visit: Sequence[Node] = ()) -> Report:
         """Converge `targets`, log in to those to `visit`, and leave the rest to the scheduler."""
-        attempts = self.reach.start([*targets, *visit])
+        alive = {node.id for node in self.cluster.nodes}  # EC2 may have taken one meanwhile
+        targets = [node for node in targets if node.id in alive]
+        attempts = self.reach.start([*targets, *(node for node in visit if node.id in alive)])
         self._renew(attempts.keys())
         if (head := self._head()) is None:
             return self.report()

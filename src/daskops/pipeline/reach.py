@@ -19,6 +19,7 @@ from daskops.ssh.connection import PROBE_SECONDS, Connection, SshError
 from daskops.ssh.probe import Unsupported
 
 BOOT_SECONDS = 300  # how long a new instance may take to answer
+REBOOT_SECONDS = 540  # EC2 gives a hung machine four minutes before it resets it
 GRACE_SECONDS = 10  # how long any other machine may
 
 
@@ -55,7 +56,7 @@ class Reach:
         self._connections: list[Connection] = []
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self.booting: set[str] = set()  # instances that this command started
+        self.booting: dict[str, float] = {}  # how long each that this command started may take
 
     def __enter__(self) -> Self:
         # A socket's path has a short limit, and macOS's own temporary folder uses most of it.
@@ -79,20 +80,23 @@ class Reach:
         for node in nodes:
             if node.id not in self._attempts:
                 self._attempts[node.id] = Future()
-                threading.Thread(target=self._attempt, args=(node,), daemon=True).start()
+                try:
+                    threading.Thread(target=self._attempt, args=(node,), daemon=True).start()
+                except RuntimeError:  # Python 3.12 starts no thread once it is exiting
+                    self._attempt(node)
             futures[node.id] = self._attempts[node.id]
         return futures
 
     def to(self, node: Node) -> Connection:
         return self.start([node])[node.id].result()
 
-    def expect_boot(self, node: Node) -> None:
+    def expect_boot(self, node: Node, seconds: float = BOOT_SECONDS) -> None:
         """The node is starting or rebooting: log in to it afresh, once it has."""
         attempt = self._attempts.pop(node.id, None)
         if attempt and not attempt.exception():
             self._old_boots[node.id] = attempt.result().host.boot_id
             attempt.result().close()
-        self.booting.add(node.id)
+        self.booting[node.id] = seconds
 
     def _attempt(self, node: Node) -> None:
         try:
@@ -133,7 +137,7 @@ class Reach:
 
     def _boot_allowance(self, node: Node) -> float:
         if node.id in self.booting or node.state == "pending":
-            return BOOT_SECONDS
+            return self.booting.get(node.id, BOOT_SECONDS)
         if node.launched is None or self._cluster.login(node).host_key_file.exists():
             return 0
         age = (datetime.now(UTC) - node.launched).total_seconds()

@@ -1,6 +1,7 @@
 """The cluster's record: kept in the state folder, and copied on the head."""
 
 import json
+from collections.abc import Sequence
 
 import yaml
 
@@ -10,7 +11,8 @@ from daskops.spec import layers, load
 from daskops.ssh.connection import Connection
 from daskops.state import credentials, store
 
-LOCAL_KEYS = ("ssh", "environment", "packages", "instances", "owner", "region")
+ACCESS = ("ssh", "owner", "region")
+LOCAL_KEYS = (*ACCESS, "environment", "packages", "instances")
 READ = """\
 import json, pathlib, sys
 paths = [pathlib.Path(sys.argv[1], name) for name in sys.argv[2:]]
@@ -51,10 +53,17 @@ def _as_seen_from_here(cluster: Cluster, applied: layers.Raw) -> str:
     file = cluster.request.file
     if applied.get("path") != str(cluster.request.path.absolute()):
         applied["file"] = layers.within(applied["file"], file.data if file else {})
-    access: layers.Raw = {
-        key: cluster.raw[key] for key in ("ssh", "owner", "region") if key in cluster.raw
-    }
-    return store.dump(applied | {"spec": layers.overlay(applied["spec"], access)})
+    # Another machine's key is not here, and its proxy command must not run here.
+    ssh = {k: v for k, v in applied["spec"].get("ssh", {}).items() if k in ("user", "key_name")}
+    access: layers.Raw = {key: cluster.raw[key] for key in ACCESS if key in cluster.raw}
+    spec = layers.overlay(
+        applied["spec"] | ({"ssh": ssh} if "ssh" in applied["spec"] else {}), access
+    )
+    fleet = cluster.fleet
+    applied.pop("attached", None)
+    if fleet and fleet.label.owner != fleet.account.caller:
+        applied["attached"] = True
+    return store.dump(applied | {"spec": spec})
 
 
 def _catch_up(cluster: Cluster, head: Connection) -> None:
@@ -65,7 +74,8 @@ def _catch_up(cluster: Cluster, head: Connection) -> None:
     )
     found |= read_files(head, f"{host.prefix}/share", [store.LOCKS])
     ours, theirs = folder.load(store.APPLIED), json.loads(found.pop(store.APPLIED))
-    spec = theirs["spec"] | {key: ours["spec"][key] for key in LOCAL_KEYS if key in ours["spec"]}
+    spec = {key: value for key, value in theirs["spec"].items() if key not in ACCESS}
+    spec |= {key: ours["spec"][key] for key in LOCAL_KEYS if key in ours["spec"]}
     for name, text in found.items():
         folder.write(name, text)
     folder.path(store.RUNNING).unlink(missing_ok=True)
@@ -85,23 +95,29 @@ def advance(cluster: Cluster) -> None:
         cluster.folder.save(store.APPLIED, applied | {"revision": revision(cluster) + 1})
 
 
+def removed(cluster: Cluster) -> list[str]:
+    """The latest instances to have been taken out of the count."""
+    return list((cluster.folder.load(store.APPLIED) or {}).get("removed", []))
+
+
 def require(cluster: Cluster) -> None:
     if any(cluster.folder.read(name) is None for name in store.RECORD):
         raise DaskopsError(f"{cluster.name} is not set up yet. Run `daskops up`.")
 
 
-def document(cluster: Cluster) -> str:
+def document(cluster: Cluster, leaving: Sequence[str] = ()) -> str:
     """The spec as it is about to be applied, with the file that later edits are compared to."""
     file = cluster.request.file
     before = cluster.folder.load(store.APPLIED) or {"file": {}}
-    source = {"file": cluster.seen, "path": str(file.path.absolute())} if file else {}
+    source: layers.Raw = {"file": cluster.seen, "path": str(file.path.absolute())} if file else {}
     old = before.get("spec", {})
     changed = any(old.get(k) != cluster.raw.get(k) for k in {*old, *cluster.raw} - {*LOCAL_KEYS})
     number = revision(cluster) + changed
+    source |= {"removed": [*removed(cluster), *leaving][-500:]} if leaving else {}
     return store.dump(before | source | {"spec": cluster.raw, "revision": number})
 
 
-def commit(cluster: Cluster) -> None:
+def commit(cluster: Cluster, leaving: Sequence[str] = ()) -> None:
     ids = [i.cluster_id for i in cluster.fleet.instances if i.node.alive] if cluster.fleet else []
     if ids and not cluster.id:
         cluster.folder.write(store.ID, ids[0] + "\n")
@@ -110,7 +126,7 @@ def commit(cluster: Cluster) -> None:
     if (cluster.folder.read(store.ROLES) or store.dump({"roles": {}})) != roles:
         cluster.folder.write(store.ROLES, roles)
         advance(cluster)
-    cluster.folder.write(store.APPLIED, document(cluster))
+    cluster.folder.write(store.APPLIED, document(cluster, leaving))
     if cluster.spec.instances:
         # `destroy` also cleans machines that have since been taken off the list.
         every = {f"{m.ip}:{m.port}": m.model_dump() for m in cluster.spec.instances}

@@ -124,7 +124,7 @@ def get(
 ) -> Report:
     """From several nodes, each one's files go into a folder named after it."""
     _check_names(sources)
-    one = len(labels) == 1 and labels[0] != "workers"
+    one = len(labels) == 1 and labels[0] not in ("worker", "workers")
 
     def on(node: Connection, row: RunRow, start: "Start") -> None:
         process = start(_mover(node, sudo, "get", *sources), subprocess.DEVNULL)

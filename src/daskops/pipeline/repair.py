@@ -10,6 +10,7 @@ from daskops.pipeline import notebooks, operation, shrinking, up, variables
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.operation import Call, Operation
 from daskops.pipeline.plan import plan
+from daskops.pipeline.reach import REBOOT_SECONDS
 
 # A new machine would meet these again.
 NOT_THE_MACHINE = ("head", "source", "solve", "terminate")
@@ -116,15 +117,13 @@ class Repair:
 
     def _emptied(self, nodes: list[Node]) -> list[Node]:
         """Those of the nodes that can go down with nothing lost that could have been saved."""
-        loads = shrinking.survey(self.op) if nodes else {}
-        listed = [node for node in nodes if node.id in loads]
-        answering = [node for node in listed if loads[node.id]["workers"]]
-        shrinking.retire(self.op, [node for node in listed if node not in answering], force=True)
-        try:
-            shrinking.retire(self.op, answering, self.force)
-        except shrinking.WouldLoseData as refusal:
-            self._note(f"{refusal.reason} `daskops repair --force` goes on, and loses it.")
-            self.spared |= {node.id for node in answering}
+        # One at a time, so that a node whose data cannot move holds up no other.
+        for node in nodes:
+            try:
+                shrinking.retire(self.op, [node], self.force)
+            except shrinking.WouldLoseData as refusal:
+                self._note(f"{refusal.reason} `daskops repair --force` goes on, and loses it.")
+                self.spared.add(node.id)
         return [node for node in nodes if node.id not in self.spared]
 
     def _power_cycle(self, nodes: list[Node]) -> list[Node]:
@@ -133,7 +132,7 @@ class Repair:
         for node in nodes:
             self._note(f"{node.name}: {refused.get(node.id, 'rebooted')}")
             if node.id not in refused:
-                self.op.reach.expect_boot(node)
+                self.op.reach.expect_boot(node, REBOOT_SECONDS)
         return [node for node in nodes if node.id not in refused]
 
     def _restart_head(self, head: Node) -> bool:
@@ -152,7 +151,7 @@ class Repair:
 
     def _replace_head(self, head: Node) -> bool:
         op, cluster = self.op, self.op.cluster
-        if cluster.fleet is None:
+        if cluster.fleet is None or head.id in self.spared:
             return False
         if not self.replace_head:
             self._note(
@@ -162,7 +161,9 @@ class Repair:
             return False
         saved = notebooks.rescue(cluster, op.reach, head)
         heading = f"This terminates the head of {cluster.name}, {head.id}, with its disk."
-        cluster.observer.confirm("\n".join([heading, *saved, "Replace it?"]))
+        error = op.provisioning.rows[head.id].error
+        cause = [f"It fails at {error.step}: {error.message}"] if error else []
+        cluster.observer.confirm("\n".join([heading, *cause, *saved, "Replace it?"]))
         shrinking.terminate(op, [head])
         if op.provisioning.rows[head.id].error:
             return False

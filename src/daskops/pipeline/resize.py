@@ -42,7 +42,8 @@ def scale(call: Call, group: str | None, settings: Raw, force: bool = False) -> 
         if launches and (head is None or locking.before is None):
             why = op.trouble if head is None else "the head is not set up"
             raise DaskopsError(f"No worker was launched, since {why.rstrip('.')}. {_cure(cluster)}")
-        unfinished = restarts.unprovisioned(cluster, locking, head) if head else []
+        shrinks = name in todo.surplus
+        unfinished = restarts.unprovisioned(cluster, locking, head) if head and not shrinks else []
         launcher = op.prepare(launches, locking)
         leaving = shrinking.choose(op, {g: n for g, n in todo.surplus.items() if g == name})
         _let_go(op, leaving, force)
@@ -60,11 +61,12 @@ def remove(call: Call, labels: Sequence[str], force: bool = False) -> Report:
         if any(node.role == "head" for node in leaving):
             raise InputError("The head cannot be removed. `daskops destroy` removes the cluster.")
         counts = {}
-        for name, number in Counter(str(node.group) for node in leaving).items():
+        counted = record.removed(cluster)  # so that running this again takes nothing more
+        for name, number in Counter(str(n.group) for n in leaving if n.id not in counted).items():
             if name in cluster.spec.workers:
                 wanted = cluster.spec.workers[name].count
                 left = sum(node.group == name and node not in leaving for node in cluster.nodes)
-                # Never below what is left, so that running this again takes nothing more.
+                # Never below what is left: a node that has been replaced is not in the count.
                 counts[name] = {"count": max(wanted - number, min(wanted, left))}
         _regroup(cluster, counts)
         if alive := [node for node in leaving if node.alive]:
@@ -76,7 +78,7 @@ def remove(call: Call, labels: Sequence[str], force: bool = False) -> Report:
 def _let_go(op: Operation, leaving: list[Node], force: bool) -> None:
     """The new count is stored once nothing stands in its way, and before it is acted on."""
     shrinking.retire(op, leaving, force)
-    record.commit(op.cluster)
+    record.commit(op.cluster, [node.id for node in leaving])
     shrinking.terminate(op, leaving)
 
 

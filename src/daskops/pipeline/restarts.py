@@ -16,6 +16,9 @@ from daskops.state import store
 
 Settings = dict[str, Any]
 
+# What provisioning applies to a node without a restart.
+QUIET, QUIET_KEYS = "quiet", {"idle_timeout", "max_lifetime", "bootstrap", "roles"}
+
 # The parts of daskops itself that services restart on, after an upgrade.
 SERVICE_FILES = (
     "cluster/files/*.py",
@@ -41,6 +44,7 @@ def settings(
     head = node.role == "head"
     return {
         "platform": platform,
+        QUIET: _digest([spec.model_dump(include=QUIET_KEYS), cluster.roles]),
         "scheduler": _digest(shared) if head else None,
         "jupyter": _digest(shared) if head and spec.head.jupyter else None,
         "worker": _digest([shared, worker]) if variables.worker_names(spec, node) else None,
@@ -74,7 +78,7 @@ def confirm(cluster: Cluster, locking: Locking, head: Connection, only: list[Nod
         for node, changing in _changes(cluster, locking, head).items()
         if node.role == "head" or node in only or not only
         for service in changing
-    }
+    } - {QUIET}
     if not restarting:
         return
     try:
@@ -101,7 +105,9 @@ def _changes(cluster: Cluster, locking: Locking, head: Connection) -> dict[Node,
         if node.id in running and node.group in (None, *cluster.spec.workers):
             was = running[node.id]
             now = settings(cluster, node, was["platform"], locking)
-            changes[node] = [service for service in now if was[service] not in (None, now[service])]
+            changes[node] = [
+                service for service in now if was.get(service, "") not in (None, now[service])
+            ]
     return {node: changing for node, changing in changes.items() if changing}
 
 
@@ -113,6 +119,11 @@ def _running(cluster: Cluster, locking: Locking, head: Connection) -> Mapping[st
     if cluster.applied is None or before is None or platform not in before.platforms:
         return {}
     assumed = {n.id: settings(cluster, n, platform, locking, old=True) for n in cluster.nodes}
+    if not head.host.revision:  # set up by a release whose services differ from this one's
+        stale = {"scheduler": "", "jupyter": "", "worker": ""}
+        assumed = {
+            i: each | {k: v for k, v in stale.items() if each[k]} for i, each in assumed.items()
+        }
     cluster.folder.save(store.RUNNING, {"nodes": assumed})
     return assumed
 

@@ -20,16 +20,11 @@ class WouldLoseData(DaskopsError):
         self.reason = reason
 
 
-def survey(op: Operation) -> dict[str, dict[str, int]]:
-    """For each node that the scheduler knows: its workers that answer, its tasks and its bytes."""
-    return dict(_ask(op, {})["nodes"])
-
-
 def choose(op: Operation, surplus: Mapping[str, int]) -> list[Node]:
     """Pick the nodes whose going costs least, and get the user's consent."""
     if not surplus:
         return []
-    loads = survey(op)
+    loads = _ask(op, {})["nodes"]
 
     def worth(node: Node) -> tuple[int, ...]:
         load = loads.get(node.id, IDLE)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from daskops.ec2 import hardware, iam
 from daskops.model.errors import InputError
 from daskops.model.node import Node, pick
-from daskops.model.report import Report, Row
+from daskops.model.report import Report, Row, Status
 from daskops.pipeline import (
     costs,
     gpus,
@@ -55,11 +55,11 @@ def run(call: Call, options: Options) -> Report:
         return report
 
 
-def create(call: Call, claim: Callable[[str], None]) -> Report:
-    """`up`, of a cluster that must be new. `claim` gets its id before anything is launched."""
+def create(call: Call, claim: Callable[[Cluster], None]) -> Report:
+    """`up`, of a cluster that must be new. `claim` gets it before anything is launched."""
     with operation.begin(call, applying=True, new=True) as op:
         credentials.ensure(op.cluster.folder)
-        claim(op.cluster.id)
+        claim(op.cluster)
         report = converge(op, Options(write_file=False))
         shutdown.announce(op.cluster, report)
         return report
@@ -96,8 +96,9 @@ def converge(op: Operation, options: Options) -> Report:
         _commit(cluster, locking)
     if not launcher:
         shrinking.terminate(op, leaving)
-    op.start([node for node in todo.stopped if node not in leaving])
-    op.provisioning.notes += gpus.caveat(cluster) if op.launch(launcher) else []
+    op.start([n for n in todo.stopped if n not in leaving and n.id not in op.reach.booting])
+    new = op.launch(launcher)
+    op.provisioning.notes += gpus.caveat(cluster) if new else []
     if not options.provision:
         return op.provisioning.unfinished()
 
@@ -106,8 +107,14 @@ def converge(op: Operation, options: Options) -> Report:
     chosen = [node for node in staying if node.role == "head" or node in only or not only]
     report = op.provisioning.run(locking, chosen, visit=staying)
     if launcher and leaving:  # only now is there somewhere for their data to go
-        shrinking.retire(op, leaving, force=False)
-        shrinking.terminate(op, leaving)
+        if any(
+            row.status is Status.READY and row.instance_id in {n.id for n in new}
+            for row in report.rows
+        ):
+            shrinking.retire(op, leaving, force=False)
+            shrinking.terminate(op, leaving)
+        else:
+            op.provisioning.notes.append("No new worker is ready, so the old ones were kept.")
         report = op.provisioning.report()
     return report
 
@@ -120,10 +127,12 @@ def _without(nodes: list[Node], others: list[Node]) -> list[Node]:
 def _approach(op: Operation, options: Options) -> Connection | None:
     """The head, if there is one and it answers. If it does not, its row will say why."""
     cluster = op.cluster
-    if (head := cluster.head) is None or (head.off and cluster.applied):
+    if (head := cluster.head) is None:
         return None
     if head.off and options.launch and not (options.check or options.dry_run):
-        op.start([head])  # the record is on its disk
+        # The head may have a newer record than this machine, so no plan is made without it.
+        staying = cluster.applied and not plan(cluster.spec, cluster.nodes).surplus
+        op.start([node for node in cluster.nodes if node.off and (staying or node is head)])
     op.reach.start(node for node in cluster.nodes if node.state == "running")
     return op.head()
 
@@ -169,6 +178,13 @@ def _plan(cluster: Cluster, options: Options) -> Plan:
         listed = {(each.ip, each.port) for each in spec.instances or []}
         for gone in (each for each in old.instances or [] if (each.ip, each.port) not in listed):
             say(f"{gone.ip} is no longer listed. Its services run on until `daskops destroy`.")
+    profile = iam.profile_of(spec, cluster.id)
+    for each in cluster.fleet.instances if cluster.fleet and profile else ():
+        if each.node.alive and each.profile and profile and not iam.is_same(profile, each.profile):
+            raise InputError(
+                f"{each.node.name} has the instance profile {each.profile}, and cannot change to "
+                "another. Keep `s3:` or `instance_profile:` as it was, or make a new cluster."
+            )
     todo = plan(spec, cluster.nodes)
     for node in todo.other_type:
         market = "spot" if node.spot else "on demand"

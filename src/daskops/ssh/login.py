@@ -76,7 +76,13 @@ class Login:
         if settings.proxy_command:
             # SSM's own instructions use %h, and mean an instance id by it.
             tokens = "%[ih]" if settings.through_ssm else "%i"
-            return re.sub(tokens, self.node.id, settings.proxy_command)
+            command = re.sub(tokens, self.node.id, settings.proxy_command)
+            region = "" if "--region" in command else self.folder.place.region
+            return (
+                command.replace("start-session", f"start-session --region {region}")
+                if region
+                else command
+            )
         if settings.jump is None:
             return None
         # ProxyJump would pass on none of our options: it could prompt, and would write ~/.ssh.
