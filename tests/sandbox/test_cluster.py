@@ -363,6 +363,7 @@ def test_the_state_folder_is_private_and_holds_no_run_files(cli):
     assert not (folder / "runs").exists()
 
 
+@pytest.mark.slow
 def test_up_starts_a_stopped_node(cli, cloud, ids):
     cloud.ec2.stop_instances(InstanceIds=ids[2:])
     cloud.wait(ids[2], "stopped")

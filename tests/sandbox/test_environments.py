@@ -170,6 +170,7 @@ def test_a_conda_file_with_a_pip_section_and_another_python(cli, registry):
     assert cli("provision", "--json").changed == {}  # the flag outlasts the file's own setting
 
 
+@pytest.mark.slow
 def test_the_cluster_follows_the_active_environment(cli, tmp_path):
     uv = [BIN / "uv", "--quiet", "--system-certs"]
     subprocess.run([*uv, "venv", "--python", BIN / "python", tmp_path / "venv"], check=True)

@@ -34,7 +34,9 @@ def machines(cloud, cli):
             entries.append(
                 {"ip": machine["PublicIpAddress"], "username": user, "keypair": "lab.pem"}
             )
-        cli.write("cluster.yaml", json.dumps({"instances": entries, "region": "mars", **spec}))
+        cli.write("requirements.txt", "dask")
+        spec = {"instances": entries, "region": "mars", "environment": "requirements.txt", **spec}
+        cli.write("cluster.yaml", json.dumps(spec))
         made.extend(machine["InstanceId"] for machine in found)
         return list(made)
 
@@ -43,7 +45,7 @@ def machines(cloud, cli):
 
 
 def test_with_sudo(cli, cloud, machines):
-    ids = machines("admin", "admin")
+    ids = machines("admin", "admin", head={"jupyter": False})
     assert list(cli("provision", "--check", "--json", code=4).changed) == ["node-0", "node-1"]
     assert [cloud.sh(each, TRACES) for each in ids] == ["", ""]
 

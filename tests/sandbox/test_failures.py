@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 from support.cli import SAMPLES, eventually, read_until
-
-NODE = "/opt/daskops/node"
+from support.scenarios import NODE, SPEC
 
 
 def test_workers_that_exit_at_start_fail_up_with_their_own_error(cli, cloud):
-    spec = "name: broken\nhead: {jupyter: false}\nworkers: {default: {count: 3, options: {%s}}}"
+    cli.write("requirements.txt", "dask")
+    spec = f"name: broken\n{SPEC}" + "workers: {default: {count: 3, options: {%s}}}"
     cli.write("cluster.yaml", spec % "rmm_managed_memory: true")
     result = cli("up", code=1)
     assert "0 of 3 workers registered" in result.out
@@ -69,6 +69,8 @@ def test_a_cluster_whose_launcher_was_killed_and_whose_state_is_lost_can_be_dest
 
 
 def test_up_finishes_what_a_killed_up_began(cli, cloud):
+    cli.write("requirements.txt", "dask")
+    cli.write("cluster.yaml", f"name: resumed\n{SPEC}")
     for moment in ("Launching 1 worker", "node-0: role conda"):
         with cli.start("up", "--name", "resumed", "--workers", "1") as command:
             read_until(command, moment)

@@ -59,7 +59,7 @@ def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud):
         lambda: cloud.sh(builder, "systemctl list-units --type=timer | grep run-", check=False)
     )
 
-    image_id = cli("bake", "imaging", "--ami", "debian-12", "--json").json["image_id"]
+    image_id = cli("bake", "imaging", "--ami", images.DEFAULT.ami_id, "--json").json["image_id"]
     assert sorted(each.partition("-")[0] for each in cloud.everything() - before) == ["ami", "snap"]
     listed = cli("images", "--json").json["images"]
     assert [(each["name"], each["image_id"]) for each in listed] == [("imaging", image_id)]
@@ -68,7 +68,7 @@ def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud):
         grep -rlF {PASSWORD} /opt /var /etc /home /root /tmp; ls /opt/daskops"""
     assert in_image(cli, image_id, remains).split() == ["envs", "share", "tools"]
     assert (
-        "Replace it with one baked on debian-12?"
+        f"Replace it with one baked on {images.DEFAULT.ami_id}?"
         in cli("bake", "imaging", "--ami", "imaging", code=2).err
     )
 

@@ -1,8 +1,12 @@
 """Cases too large for every run."""
 
+from importlib.metadata import version
+
 import pytest
 from support import scenarios
 from support.cli import ROOT
+
+import daskops
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
@@ -43,3 +47,13 @@ def test_fifteen_spot_nodes_join_five_and_one_of_twenty_leaves(cli, cloud, monke
         deaf = [f"node-{number}" for number in range(1, 19, 2)]
         scenarios.remove_among_the_deaf(cli, cloud, client, "node-10", deaf)
     cli("destroy", "-y")
+
+
+def test_debian_12_and_the_python_class_with_its_default_environment(cli, monkeypatch):
+    for name, value in cli.variables.items():
+        monkeypatch.setenv(name, value)
+    with (
+        daskops.EC2Cluster(n_workers=1, ami="debian-12") as cluster,
+        cluster.get_client() as client,
+    ):
+        assert client.submit(lambda: __import__("moto").__version__).result() == version("moto")

@@ -18,6 +18,7 @@ from typing import Any
 
 from distributed import Client
 
+HEARD_SECONDS = 6  # longer than the time between a worker's heartbeats
 SETTLE_SECONDS = 5  # a scheduler that dies as it starts has done so by now
 
 
@@ -123,10 +124,23 @@ class Check:
             or (service == "jupyter" and not jupyter_answers(self.request["jupyter"]))
         ]
 
+    def tried(self) -> list[str]:
+        """The nodes that must compute: those that were visited, and two others as partners."""
+        present = [node for node, addresses in self.workers.items() if addresses]
+        unvisited = set(self.request["unvisited"])
+        lent = sorted(
+            (node for node in present if node in unvisited),
+            key=lambda node: self.found["unheard"][self.workers[node][0]],
+        )
+        return [node for node in present if node not in unvisited or node in lent[:2]]
+
     async def frozen(self) -> list[str]:
         """The names of the registered workers that do not answer."""
+        tried = {address for node in self.tried() for address in self.workers[node]}
 
         async def answers(address: str) -> bool:
+            if address not in tried and self.found["unheard"][address] < HEARD_SECONDS:
+                return address not in self.found["leaving"]
             patience = max(self.request["patience"] - self.found["unheard"][address], 2)
             try:
                 await asyncio.wait_for(self.client.run(int, workers=[address]), patience)
@@ -141,7 +155,7 @@ class Check:
     async def problems(self, frozen: list[str]) -> dict[str, str]:
         """Have every worker run a task on data from the next node round."""
         stuck = {n for n, names in self.request["workers"].items() if set(names) & set(frozen)}
-        ring = [(n, each) for n, each in self.workers.items() if each and n not in stuck]
+        ring = [(node, self.workers[node]) for node in self.tried() if node not in stuck]
         node_of = {address: node for node, addresses in ring for address in addresses}
         pairs = [
             (sources[number % len(sources)], target)

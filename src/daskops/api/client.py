@@ -54,12 +54,12 @@ def request_for(
     return request
 
 
-def attach(request: load.Request) -> tuple[Cluster, Tunnel, distributed.Security]:
+def attach(request: load.Request, depth: int = 3) -> tuple[Cluster, Tunnel, distributed.Security]:
     """A tunnel to a running cluster's scheduler, and the certificates to use it with."""
     cluster, head = status.find_node(request, Observer(), None)
     record.require(cluster)
     if differences := reporting.mismatch(cluster, Client.this_interpreter()):
-        warnings.warn(differences, VersionMismatchWarning, stacklevel=3)
+        warnings.warn(differences, VersionMismatchWarning, stacklevel=depth)
     security = distributed.Security(
         require_encryption=True,
         tls_ca_file=str(cluster.folder.path(store.CA)),

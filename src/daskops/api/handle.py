@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError, NoSuchCluster
@@ -62,10 +63,13 @@ class Handle(Observer):
     def confirm(self, question: str) -> None:
         logger.info(question)
 
-    def create(self) -> Report:
+    def create(self, check: Callable[[Cluster], None]) -> Report:
+        """`check` may refuse the cluster before anything is launched."""
+
         def claim(cluster: Cluster) -> None:
             self._created = cluster.id
             self.pin(cluster)
+            check(cluster)
 
         with self._turn:
             self._require_open()
@@ -121,8 +125,12 @@ class Handle(Observer):
     def _own_nodes(self) -> list[str]:
         return [node.id for node in self.nodes if node.id in self._launched]
 
+    @cached_property
+    def _client(self) -> Client:
+        return Client.this_interpreter()
+
     def _call(self) -> Call:
-        return Call(self.request, self, Client.this_interpreter(), self.seconds)
+        return Call(self.request, self, self._client, self.seconds)
 
     def _checked(self, report: Report) -> Report:
         if report.problem:

@@ -19,10 +19,8 @@ from distributed.exceptions import WorkerStartTimeoutError
 from daskops.api import adaptive, arguments, client, worker_options
 from daskops.api.handle import Handle
 from daskops.model.errors import DaskopsError, InputError
-from daskops.model.node import DEFAULT_GROUP
 from daskops.model.report import count
-from daskops.pipeline import gpus, resize, variables
-from daskops.pipeline.cluster import opened
+from daskops.pipeline import resize, variables
 from daskops.spec.load import DEFAULT_FILE, Request
 from daskops.ssh.tunnel import Tunnel
 
@@ -60,10 +58,11 @@ class EC2Cluster(Cluster):
             DEFAULT_FILE, None, arguments.spec_of(settings), "EC2Cluster"
         )
         name = request.validate(request.raw()).name
-        self._prepare = None if _existing else partial(self._create, settings.get("worker_class"))
         self._handle = Handle(
             request, parse_timedelta(timeout), shutdown_on_close, self._tell, debug
         )
+        check = partial(worker_options.check, settings.get("worker_class"))
+        self._prepare = None if _existing else partial(self._handle.create, check)
         self._tunnel: Tunnel | None = None
         self._starting: asyncio.Future[None] | None = None
         self._adaptive: Any = None
@@ -208,22 +207,10 @@ class EC2Cluster(Cluster):
                 f"{count(running, 'instance')} still running, and billed. To end that: {remedy}"
             )
 
-    def _create(self, worker_class: Any) -> None:
-        with opened(self._handle.request, self._handle, applying=True) as cluster:
-            cluster.spec = cluster.request.validate(cluster.request.raw())
-            group = cluster.spec.group(DEFAULT_GROUP)
-            gpu = group.gpus != 0 and group.type[0] in gpus.gpu_types(cluster)
-        if worker_options.class_name(worker_class) in worker_options.CUDA_CLASSES and not gpu:
-            raise InputError(
-                f"worker_class: {group.type[0]} has no GPU. Pass worker_instance_type='g6.xlarge'."
-            )
-        worker_options.check(group.options, gpu)
-        self._handle.create()
-
     def _open(self) -> None:
         if self._prepare:
             self._prepare()
-        self._attached, self._tunnel, self.security = client.attach(self._handle.request)
+        self._attached, self._tunnel, self.security = client.attach(self._handle.request, 4)
         self._handle.pin(self._attached)
         self.name = self._attached.name
 

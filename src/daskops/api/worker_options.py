@@ -7,6 +7,9 @@ from typing import Any
 from distributed.cli import dask_worker
 
 from daskops.model.errors import InputError, did_you_mean
+from daskops.model.node import DEFAULT_GROUP
+from daskops.pipeline import gpus
+from daskops.pipeline.cluster import Cluster
 
 CUDA_CLASSES = ("dask_cuda.CUDAWorker", "dask_cuda.cuda_worker.CUDAWorker")
 NANNIES = ("distributed.Nanny", "dask.distributed.Nanny", "distributed.nanny.Nanny")
@@ -73,8 +76,16 @@ def class_name(worker_class: Any) -> str | None:
     return str(worker_class) if worker_class else None
 
 
-def check(options: Mapping[str, str], gpu: bool) -> None:
-    """Name an option that these workers would exit on."""
+def check(worker_class: Any, cluster: Cluster) -> None:
+    """Name a class or an option that the default group's workers would exit on."""
+    group = cluster.spec.group(DEFAULT_GROUP)
+    options, cuda_class = group.options, class_name(worker_class) in CUDA_CLASSES
+    if not (options or cuda_class):
+        return
+    gpu = group.gpus != 0 and group.type[0] in gpus.gpu_types(cluster)
+    if cuda_class and not gpu:
+        advice = "Pass worker_instance_type='g6.xlarge'."
+        raise InputError(f"worker_class: {group.type[0]} has no GPU. {advice}")
     valid = (CPU - LACKED_BY_CUDA) | CUDA if gpu else CPU
     for name in sorted(options.keys() - valid):
         if name in CUDA:

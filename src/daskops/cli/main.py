@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from daskops.cli import access, account, ansible, changes, images, lifecycle, sandbox, work
+from daskops.cli import access, account, ansible, changes, images, jobs, lifecycle, sandbox, work
 from daskops.cli.session import Session
 from daskops.model.errors import DaskopsError
 
@@ -35,7 +35,7 @@ def completion(shell: str) -> None:
     click.echo(kind(cli, {}, "daskops", "_DASKOPS_COMPLETE").source())
 
 
-for _module in (lifecycle, changes, access, work, ansible, images, account):
+for _module in (lifecycle, changes, access, work, jobs, ansible, images, account):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 cli.add_command(sandbox.sandbox)

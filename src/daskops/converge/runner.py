@@ -68,6 +68,16 @@ class Run:
     called_off: Callable[[], str | None] = lambda: None  # returns the reason
 
     @property
+    def _flags(self) -> list[str]:
+        # Of daskops's tasks, only those that check a role's arguments have this tag. They are a
+        # third of a node's tasks, and the arguments are daskops's own.
+        own_roles = any(host["vars"].get("daskops_own_roles") for host in self.hosts.values())
+        return [
+            *(["--check"] if self.check else []),
+            *([] if own_roles else ["--skip-tags=always"]),
+        ]
+
+    @property
     def _strategy(self) -> dict[str, str]:
         """Nodes go at their own pace, so a slow one holds up no other.
 
@@ -123,7 +133,7 @@ class Run:
             playbook=str(root / "playbooks" / self.playbook),
             inventory=str(source),
             forks=min(len(self.hosts), MAX_FORKS),
-            cmdline="--check" if self.check else None,
+            cmdline=" ".join(self._flags) or None,
             settings={"pexpect_timeout": 0.2, "suppress_output_file": True},
             quiet=True,
         )

@@ -133,7 +133,8 @@ def _approach(op: Operation, options: Options) -> Connection | None:
         # The head may have a newer record than this machine, so no plan is made without it.
         staying = cluster.applied and not plan(cluster.spec, cluster.nodes).surplus
         op.start([node for node in cluster.nodes if node.off and (staying or node is head)])
-    op.reach.start(node for node in cluster.nodes if node.state == "running")
+    if not options.dry_run:
+        op.reach.start(node for node in cluster.nodes if node.state == "running")
     return op.head()
 
 

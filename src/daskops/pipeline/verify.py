@@ -66,6 +66,7 @@ class Verification:
         request = {
             "head": head_id,
             "workers": {node_id: each for node_id, each in names.items() if each},
+            "unvisited": sorted(self.unvisited),
             "gpu": [node.id for node in self._nodes.values() if node.gpus],
             "required": sorted(required),
             "jupyter": services.jupyter(self.cluster.spec, self.head),

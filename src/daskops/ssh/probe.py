@@ -54,13 +54,16 @@ fi
 fact become "$become"
 fact prefix "$base"
 fact node_dir "$node"
-fact cluster "$($elevated cat "$node/cluster" </dev/null 2>/dev/null)"
-fact environment "$($elevated readlink "$node/env" </dev/null 2>/dev/null)"
-fact revision "$($elevated cat "$node/record/revision" </dev/null 2>/dev/null)"
+$elevated sh -c '
+  fact() { printf "daskops-%s=%s\\n" "$1" "$2"; }
+  fact cluster "$(cat "$1/cluster")"
+  fact environment "$(readlink "$1/env")"
+  fact revision "$(cat "$1/record/revision")"
+  fact prefix_holds "$(ls -A "$2" | tr "\\n" /)"
+' sh "$node" "$base" </dev/null 2>/dev/null
 fact boot_id "$(cat /proc/sys/kernel/random/boot_id) $(cut -d' ' -f22 /proc/1/stat 2>/dev/null)"
 state=/run/daskops-watchdog/state.json
 if [ -n "$(find $state -mmin -1 2>/dev/null)" ]; then fact watchdog "$(cat $state)"; fi
-fact prefix_holds "$($elevated ls -A "$base" </dev/null 2>/dev/null | tr '\\n' /)"
 
 if [ -n "$become" ] && [ -d /run/systemd/system ]; then fact boot systemd
 elif [ -z "$unprivileged" ] && has crontab; then fact boot cron
