@@ -1,5 +1,7 @@
 """The gpu_driver role on machines that have no driver."""
 
+import json
+
 import pytest
 from support import gpu
 from support.cli import BIN, ROOT
@@ -42,11 +44,11 @@ def test_what_it_cannot_serve_is_refused_with_an_image_that_works(cli, cloud, ro
 @pytest.mark.slow
 @pytest.mark.timeout(2400)
 @pytest.mark.parametrize(
-    ("image", "devices", "licence"),
-    [(images.DEFAULT, [], "Dual MIT/GPL"), (images.BOOKWORM, [gpu.V100], "NVIDIA")],
-    ids=["open", "proprietary"],
+    ("image", "devices"),
+    [(images.DEFAULT, []), (images.BOOKWORM, [gpu.V100])],
+    ids=["13 with no GPU", "12 with a V100"],
 )
-def test_debians_driver_is_installed_and_built(cli, cloud, role, image, devices, licence):
+def test_debians_driver_is_installed_and_built(cli, cloud, role, image, devices):
     (machine,) = cloud.machines(1, cli.folder / "key", image.ami_id)
     instance_id = machine["InstanceId"]
     gpu.put_on_the_bus(cloud, instance_id, *devices)
@@ -55,8 +57,25 @@ def test_debians_driver_is_installed_and_built(cli, cloud, role, image, devices,
         instance_id,
         "ls /lib/modules/*/updates/dkms/nvidia-current*.ko* | grep -E 'current(-open)?.ko'",
     )
-    assert cloud.sh(instance_id, f"modinfo --field license {module}") == licence
+    assert cloud.sh(instance_id, f"modinfo --field license {module}") == "NVIDIA"
     assert {"nvidia-smi", "libcuda1"} <= set(cloud.sh(instance_id, "apt-mark showhold").split())
     assert cloud.sh(instance_id, "systemctl is-enabled nvidia-persistenced") == "enabled"
     assert "changed=0" in role(machine, 0, 0)
     assert "nvidia-smi fails" in role(machine, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("system", "device", "package"),
+    [
+        ("ubuntu-24.04", gpu.T4, "nvidia-headless-no-dkms-580-server-open"),
+        ("ubuntu-24.04", gpu.V100, "nvidia-headless-no-dkms-580-server"),
+        ("debian-13", gpu.T4, "nvidia-kernel-dkms"),
+    ],
+)
+def test_the_modules_follow_the_gpus_generation(cli, system, device, package):
+    found = {"system": system, "devices": [device[1]], "kernel": "6", "architecture": "amd64"}
+    files = [f"-e@{ROOT}/roles/gpu_driver/{part}/main.yml" for part in ("defaults", "vars")]
+    show = ["-m", "debug", "-a", "var=__gpu_driver_system.packages[0]"]
+    facts = ["-e", json.dumps({"__gpu_driver_found": found})]
+    ansible = ["env", "LC_ALL=C.UTF-8", BIN / "ansible", "localhost"]
+    assert f'"{package}"' in cli.run([*ansible, *show, *files, *facts]).out

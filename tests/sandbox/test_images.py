@@ -25,7 +25,10 @@ def cli(shared_cli, registry):
     # Through the proxy, the registry sees every download that a node makes.
     packages = f"{{pypi_extra_indexes: [{registry.url}/simple], proxy: {registry.url}}}"
     spec = f"name: baked\nworkers: 1\nenvironment: requirements.txt\npackages: {packages}\n"
-    shared_cli.write("cluster.yaml", spec)
+    for name in ("baked", "late"):
+        task = f"- copy: {{content: x, dest: /opt/{name}-role}}"
+        shared_cli.write(f"roles/{name}/tasks/main.yml", task)
+    shared_cli.write("cluster.yaml", spec + "roles: [{path: roles/baked, bake: true}, roles/late]")
     shared_cli.write("requirements.txt", "private==1.0")
     return shared_cli
 
@@ -66,6 +69,7 @@ def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud):
     remains = f"""find /etc/ssh/ssh_host* /home/*/.ssh/* /root/.ssh/* /var/lib/cloud/instance* \
         /opt/daskops/node /etc/machine-id /var/log/cloud-init* -size +0 2>/dev/null
         grep -rlF {PASSWORD} /opt /var /etc /home /root /tmp; ls /opt/daskops"""
+    assert in_image(cli, image_id, "ls /opt").split() == ["baked-role", "daskops"]
     assert in_image(cli, image_id, remains).split() == ["envs", "share", "tools"]
     assert (
         f"Replace it with one baked on {images.DEFAULT.ami_id}?"

@@ -100,4 +100,9 @@ def test_a_launch_alone_with_a_key_pair_whose_key_is_elsewhere(cli, cloud, site)
     head = cloud.booted(*result.column("instance_id"))
     assert (head["KeyName"], head["SubnetId"]) == ("theirs", site["subnet"])
     assert cli("ssh", "0", "--", "grep", "-c", "ssh-", ".ssh/authorized_keys").out == "2\n"
+    result = cli(
+        "provision", "--no-dask", "--no-notebook", "--no-anaconda", "--no-upload", "--json"
+    )
+    assert result.column("status") == ["pending"] and "Dask is not running" in str(result.json)
+    assert cloud.sh(head["InstanceId"], "ls /opt/daskops") == "node\nshare\ntools"
     cli("destroy", "-y")

@@ -7,7 +7,7 @@ argument_specs:
       gpu_driver_modules:
         type: str
         choices: [auto, open, proprietary]
-        description: The kernel modules. With auto, open ones unless a GPU is older than Turing.
+        description: The kernel modules. With auto, open ones from Turing on, except on Debian.
       gpu_driver_cuda:
         type: str
         description: The CUDA version that the environment was solved for.

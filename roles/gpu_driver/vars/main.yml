@@ -4,8 +4,10 @@ __gpu_driver_turing: 0x1e00
 __gpu_driver_blackwell: 0x2900
 
 __gpu_driver_advice: "Use `image: deep-learning`, which comes with a driver"
+# Debian's open modules cannot be used: 13's do not compile against its kernel, and 12's are older
+# than its libraries. Its proprietary ones serve the same GPUs.
 __gpu_driver_open: >-
-  {{ gpu_driver_modules == 'open' or (gpu_driver_modules == 'auto'
+  {{ gpu_driver_modules == 'open' or (gpu_driver_modules == 'auto' and not __gpu_driver_found.system.startswith('debian')
      and __gpu_driver_found.devices | select('lt', __gpu_driver_turing) | length == 0) }}
 __gpu_driver_flavour: "{{ '-open' if __gpu_driver_open else '' }}"
 

@@ -81,7 +81,8 @@ class Handle(Observer):
         self.spec, self.nodes = cluster.spec, cluster.nodes
         if cluster.fleet:
             named = {"name": place.name, "region": place.region, "owner": place.owner}
-            self.request = Request(self.request.path, None, named | {"local": False})
+            access = {"local": False, "ssh": cluster.raw.get("ssh", {})}
+            self.request = Request(self.request.path, None, named | access)
 
     def refresh(self) -> None:
         """Learn of what other commands, and EC2, have done."""
