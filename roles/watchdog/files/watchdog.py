@@ -66,6 +66,7 @@ class Head(Watchdog):
 
     def answer(self, report: dict[str, Any]) -> dict[str, Any]:
         self.reports[report["name"]] = (time.monotonic(), report["busy"])
+        self.active = time.monotonic() if report["held"] else self.active
         return {"power_off": self.verdict}
 
     def look(self) -> str | None:
@@ -97,10 +98,8 @@ class Worker(Watchdog):
     def look(self) -> str | None:
         busy = self.usage.reasons()
         self.publish(busy=busy)
-        answer = link.ask(
-            self.head, self.node / "etc", {"name": self.settings["name"], "busy": busy}
-        )
-        if answer:
+        report = {"name": self.settings["name"], "busy": busy, "held": self.usage.held}
+        if answer := link.ask(self.head, self.node / "etc", report):
             self.active = time.monotonic()
             return answer["power_off"] and str(answer["power_off"])
         if (life := self.life_left()) is not None and life <= 0:

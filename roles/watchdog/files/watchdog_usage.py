@@ -90,12 +90,16 @@ class Usage:
     def reasons(self) -> list[str]:
         every, now = processes(), uptime()
         holds = (each for each in every.values() if HOLD in each.arguments.split("\0"))
+        was_held = self.held
         self.held = any(now - each.started < MAX_HOLD_SECONDS for each in holds)
-        typed, self._typed = self._typed, last_input()
+        before, self._typed = self._typed, last_input()
+        typed = self._typed > before and not (
+            self.held or was_held
+        )  # Ansible's sudo has a terminal
         job = any(JOB in each.arguments.split("\0") for each in every.values())
         return [
             *(["a submitted job is running"] if job else []),
-            *(["input in a terminal"] if self._typed > typed else []),
+            *(["input in a terminal"] if typed else []),
             *(f"{name} is using CPU" for name in self._working(every, now)[:3]),
         ]
 
