@@ -33,7 +33,9 @@ def test_up_works(source, cloud, tmp_path):
     work.mkdir()
     cli = Cli(work, cloud.variables | {"PATH": os.defpath}, venv / "bin" / "daskops")
 
-    assert cli("up", "--name", source, "--workers", "1", "--json").column("workers") == [0, 1]
+    # The client has uv, which is also a tool of the build.
+    flags = ["--workers", "1", "--environment", "client", "--no-notebook", "--json"]
+    assert cli("up", "--name", source, *flags).column("workers") == [0, 1]
     assert (
         cli.python("import daskops; print(daskops.connect().submit(abs, -3).result())").out == "3\n"
     )

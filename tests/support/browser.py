@@ -14,7 +14,8 @@ FLAGS = [
 ]
 CELL = """from distributed import Client
 client = Client()
-print(f"{len(client.nthreads())} workers computed {client.submit(pow, 2, 10).result()}")"""
+result = client.submit(pow, 2, 10).result()
+print(len(client.nthreads()), "workers computed", result)"""
 
 
 @contextlib.contextmanager

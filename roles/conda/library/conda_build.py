@@ -49,8 +49,10 @@ def missing_parts(environment: Any, downloads: Any, params: dict[str, Any]) -> l
 def build(installer: Any, parts: list[str], params: dict[str, Any]) -> None:
     if "base" in parts and not installer.environment.manifest("base"):
         parts = ["base", "archive", *(["head"] if params["head_packages"] else [])]
-    installer.prefetch([params["tools"]["micromamba"]])
-    installer.prefetch([*params["packages"], params["tools"]["uv"]] if "base" in parts else [])
+    installer.prefetch_tool("micromamba")
+    if "base" in parts:
+        installer.prefetch(params["packages"])
+        installer.prefetch_tool("uv")
     installer.prefetch(params["head_packages"] if "head" in parts else [])
     if "base" in parts:
         installer.install_base()

@@ -37,13 +37,18 @@ class Installer:
         self.params = params
         self.pool = ThreadPoolExecutor(8)
         self._fetches: dict[str, Future[Path]] = {}
+        self._tools: dict[str, Future[Path]] = {}
 
     def prefetch(self, packages: Sequence[Package]) -> None:
         for package in packages:
             if package["sha256"] not in self._fetches:
-                tool = package in self.params["tools"].values()
-                get = self._unpack_tool if tool else self.downloads.get
-                self._fetches[package["sha256"]] = self.pool.submit(get, package)
+                self._fetches[package["sha256"]] = self.pool.submit(self.downloads.get, package)
+
+    def prefetch_tool(self, name: str) -> None:
+        """The environment may also hold a tool, as a package like any other."""
+        if name not in self._tools:
+            self.prefetch([package := self.params["tools"][name]])
+            self._tools[name] = self.pool.submit(self._unpack_tool, package)
 
     def install_base(self) -> None:
         """Also repairs: the packages go over whatever is there, and additions stay."""
@@ -118,10 +123,11 @@ class Installer:
         return [self._fetches[package["sha256"]].result() for package in packages]
 
     def _tool(self, name: str) -> Path:
-        return self._files([self.params["tools"][name]])[0]
+        self.prefetch_tool(name)
+        return self._tools[name].result()
 
     def _unpack_tool(self, package: Package) -> Path:
-        name, file = package["name"], self.downloads.get(package)
+        name, file = package["name"], self._files([package])[0]
         if package["kind"] == "conda":
             with tarfile.open(file, "r|bz2") as tar:
                 member = tar.extractfile(next(each for each in tar if each.name == f"bin/{name}"))

@@ -105,7 +105,9 @@ class Reader:
         name = canonicalize_name(wanted.name)
         extras = f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else ""
         # daskops is the client's tool, and a package of that name on an index is not ours.
-        if name == "daskops" or re.fullmatch(OTHER_SYSTEMS, name):
+        if name == "daskops":
+            return
+        if re.fullmatch(OTHER_SYSTEMS, name):
             self._dropped.append(wanted.name)
         elif wanted.url and wanted.url.startswith("git+"):
             self.wish.projects.append(Project(wanted.url, extras))
