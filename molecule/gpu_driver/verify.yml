@@ -7,7 +7,7 @@
   gather_facts: false
   tasks:
     - name: The working driver was left alone
-      ansible.builtin.stat:
-        path: /etc/apt/sources.list.d/daskops-nvidia.list
+      ansible.builtin.slurp:
+        src: /etc/apt/sources.list
       register: result
-      failed_when: result.stat.exists
+      failed_when: "'non-free' in result.content | b64decode"

@@ -54,7 +54,7 @@ def test_each_gpu_has_its_own_worker_beside_the_cpu_group(cli, cloud, first_up, 
         ["0", {"GPU": 1}, "DeviceHostFile"],
         ["1", {"GPU": 1}, "DeviceHostFile"],
     ]
-    assert "daskops-nvidia" not in cloud.sh(node, "ls /etc/apt/sources.list.d")
+    assert "non-free" not in cloud.sh(node, "cat /etc/apt/sources.list")
 
 
 def test_the_options_that_the_api_knows_are_dask_cudas_own(cloud, node):

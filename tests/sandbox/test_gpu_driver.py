@@ -38,7 +38,7 @@ def test_what_it_cannot_serve_is_refused_with_an_image_that_works(cli, cloud, ro
         assert cause in said.rpartition("fatal:")[2] and "image: deep-learning" in said
     cloud.sh(instance_id, "printf 'ID=amzn\nVERSION_ID=2023\n' > /etc/os-release")
     assert "cannot install one on amzn-2023" in role(machine, 2, 1)
-    assert cloud.sh(instance_id, "ls /etc/apt/sources.list.d | grep daskops", check=False) == ""
+    assert "non-free" not in cloud.sh(instance_id, "cat /etc/apt/sources.list")
 
 
 @pytest.mark.slow

@@ -58,7 +58,6 @@ def main() -> None:
     module.exit_json(
         changed=False,
         system=f"{release.get('id')}-{release.get('version_id')}",
-        suite=release.get("version_codename", ""),
         kernel=platform.release(),
         architecture={"x86_64": "amd64"}.get(platform.machine(), "arm64"),
         devices=on_the_bus(DISPLAY),

@@ -1,10 +1,17 @@
 ---
+- name: Find Debian's own package sources
+  ansible.builtin.find:
+    paths: [/etc/apt, /etc/apt/sources.list.d]
+    patterns: [sources.list, debian.sources]
+  register: __gpu_driver_sources
+
+# In place, so that the image's own mirror and keys are used.
 - name: Add the archive's non-free parts
-  managed_files:
-    folder: /etc/apt/sources.list.d
-    mode: "0644"
-    files:
-      daskops-nvidia.list: "{{ lookup('ansible.builtin.template', 'nvidia.list.j2') }}"
+  ansible.builtin.replace:
+    path: "{{ item }}"
+    regexp: '^((?:deb .*|Components:) main)\b.*$'
+    replace: '\1 {{ __gpu_driver_system.components }}'
+  loop: "{{ __gpu_driver_sources.files | map(attribute='path') }}"
   when: __gpu_driver_system.components != ''
 
 # At first boot, unattended upgrades can hold apt's lock for minutes.
