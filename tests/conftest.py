@@ -9,6 +9,10 @@ from daskops.sandbox import control
 
 # Nothing listens here. A test that wants an API sets its own endpoint, also on loopback.
 NOWHERE = "http://127.0.0.1:9"
+LONG = ("roles", "cluster", "resizing", "power", "manager", "environments", "repair")
+ORDER = {f"test_{name}": place - len(LONG) for place, name in enumerate(LONG)} | {
+    "test_stopping": 2
+}
 
 
 def pytest_addoption(parser):
@@ -47,7 +51,7 @@ def pytest_unconfigure(config):
 
 def pytest_collection_modifyitems(config, items):
     # The long files start first, and the one that stops the sandbox comes last.
-    items.sort(key=lambda i: (i.path.name == "test_stopping.py", i.path.parent.name != "sandbox"))
+    items.sort(key=lambda i: ORDER.get(i.path.stem, 0 if i.path.parent.name == "sandbox" else 1))
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
         items[:] = [item for item in items if "slow" not in item.keywords]

@@ -382,6 +382,7 @@ def test_editing_the_name_does_not_quietly_launch_a_second_cluster(cli, cloud):
     cli.write("cluster.yaml", SPEC)
 
 
+@pytest.mark.slow
 def test_a_second_machine_takes_the_record_from_a_stopped_head(cli, cloud, ids, tmp_path):
     (key,) = cli.home.glob("clusters/*/ssh-key")
     other = Cli(tmp_path, cli.env)

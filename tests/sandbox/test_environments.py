@@ -161,6 +161,7 @@ def test_an_edit_asks_before_it_loses_work_and_then_switches(cli, cloud):
     assert note.startswith("node-1:") and note.endswith("handmade")
 
 
+@pytest.mark.slow
 def test_a_conda_file_with_a_pip_section_and_another_python(cli, registry):
     shutil.copytree(SAMPLES / "environments", cli.folder / "samples")
     cli("up", "--environment", "samples/with-pip.yml")

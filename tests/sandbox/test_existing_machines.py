@@ -72,6 +72,7 @@ def test_with_sudo(cli, cloud, machines):
     )
 
 
+@pytest.mark.slow
 def test_without_sudo_and_with_different_homes(cli, cloud, machines):
     ids = machines("ana", "ana", "ben", name="lab")
     cloud.sh(ids[1], "systemctl stop ssh")

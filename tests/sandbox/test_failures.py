@@ -68,6 +68,7 @@ def test_a_cluster_whose_launcher_was_killed_and_whose_state_is_lost_can_be_dest
     assert cloud.describe(bystander["InstanceId"])["State"]["Name"] == "running"
 
 
+@pytest.mark.slow
 def test_up_finishes_what_a_killed_up_began(cli, cloud):
     cli.write("requirements.txt", "dask")
     cli.write("cluster.yaml", f"name: resumed\n{SPEC}")

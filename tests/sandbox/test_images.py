@@ -128,6 +128,7 @@ def test_an_image_made_by_hand_from_a_running_head(cli, cloud, registry, tmp_pat
     cli("destroy", "-y")
 
 
+@pytest.mark.slow
 def test_a_stale_image_is_converged_with_a_message(cli):
     cli.write("requirements.txt", "private==2.0")
     assert "The image imaging is stale" in cli("up", "--ami", "imaging").err
