@@ -1,8 +1,10 @@
 """`daskops.EC2Cluster`."""
 
 import asyncio
+import atexit
 import contextlib
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable, Generator
@@ -76,6 +78,8 @@ class EC2Cluster(Cluster):
                 with self._noting_failure(error):
                     self.close()
                 raise
+            # This runs before the handle's own hook, which would pull the head from under clients.
+            atexit.register(self._disconnect_at_exit, os.getpid())
 
     @classmethod
     def from_name(
@@ -170,6 +174,7 @@ class EC2Cluster(Cluster):
                 self.sync(self._disconnect, callback_timeout=timeout)  # type: ignore[no-untyped-call]
                 self._loop_runner.stop()
         finally:
+            atexit.unregister(self._disconnect_at_exit)
             self._handle.end()
 
     def __await__(self) -> Generator[Any, None, Self]:
@@ -239,6 +244,11 @@ class EC2Cluster(Cluster):
         await super()._close()  # type: ignore[no-untyped-call]
         if self._tunnel:
             self._tunnel.close()
+
+    def _disconnect_at_exit(self, process: int) -> None:
+        if os.getpid() == process:
+            with contextlib.suppress(TimeoutError, RuntimeError):
+                self.sync(self._disconnect, callback_timeout=10)  # type: ignore[no-untyped-call]
 
     async def _close(self) -> None:
         try:
