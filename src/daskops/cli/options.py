@@ -96,7 +96,4 @@ def nested(*settings: dict[str, Any]) -> dict[str, Any]:
     """Dotted keys in the spec's shape, less those that are None."""
     from daskops.spec import layers
 
-    result: dict[str, Any] = {}
-    for key, value in (pair for each in settings for pair in each.items() if pair[1] is not None):
-        result = layers.overlay(result, layers.at(key.split("."), value))
-    return result
+    return layers.nested({k: v for each in settings for k, v in each.items() if v is not None})

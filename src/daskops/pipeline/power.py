@@ -12,11 +12,11 @@ from daskops.pipeline.locking import Locking
 from daskops.pipeline.operation import Call
 from daskops.pipeline.plan import plan
 from daskops.pipeline.reach import BOOT_SECONDS, Reach
+from daskops.pipeline.status import GRACE_SECONDS, REACH_SECONDS
 from daskops.spec.load import Request
 from daskops.state import store
 
 NOT_OURS = "It never switches those on or off."
-REACH_SECONDS, GRACE_SECONDS = 10, 2
 
 
 def stop(request: Request, observer: Observer) -> Report:

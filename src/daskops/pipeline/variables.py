@@ -76,7 +76,8 @@ def entry(
             name: folder.read(name) or "" for name in (store.CA, store.CERTIFICATE, store.TLS_KEY)
         },
         "cluster_environment": locking.variables | spec.env,
-        "cluster_dask_config": nested(spec.dask),
+        # Dask reads dotted keys in code, but not in its files.
+        "cluster_dask_config": layers.nested(spec.dask),
         "conda_head_packages": node.role == "head" and spec.head.jupyter,
         "dask_worker_names": worker_names(spec, node),
         "dask_worker_threads": group.nthreads
@@ -105,14 +106,6 @@ def entry(
             "jupyter_token": (folder.read(store.TOKEN) or "").strip(),
         }
     return inventory.entry(connection.login, {**variables, **more})
-
-
-def nested(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Dask reads dotted keys in code, but not in its files."""
-    result: dict[str, Any] = {}
-    for key, value in settings.items():
-        result = layers.overlay(result, layers.at(key.split("."), value))
-    return result
 
 
 def arguments(group: Group, gpu: bool) -> list[str]:

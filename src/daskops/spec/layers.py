@@ -29,6 +29,14 @@ def at(path: list[str], value: Any) -> Raw:
     return {path[0]: at(path[1:], value) if path[1:] else value}
 
 
+def nested(settings: Raw) -> Raw:
+    """Dotted keys as mappings within mappings."""
+    result: Raw = {}
+    for key, value in settings.items():
+        result = overlay(result, at(key.split("."), value))
+    return result
+
+
 def with_edits(applied: Raw, before: Raw, now: Raw) -> Raw:
     """`applied`, with the edits that turned the file from `before` into `now`."""
     merged = copy.deepcopy(applied)
