@@ -44,6 +44,13 @@ def failure(cloud, name, **changes):
 def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch):
     before = cloud.everything()
 
+    def patience(dask_scheduler):
+        return dask_scheduler.no_workers_timeout
+
+    def wait_for_ever(dask_scheduler):  # a command can take more than 8 s to start
+        dask_scheduler.periodic_callbacks["daskops"].stop()
+        dask_scheduler.no_workers_timeout = None
+
     async def as_in_a_notebook():
         return EC2Cluster(
             **SCRIPT,
@@ -69,10 +76,12 @@ def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch):
 
         cluster.scale(0)
         with EC2Cluster.from_name(cluster.name, shutdown_on_close=True) as other:
-            other.adapt(maximum=1, wait_count=600)
-            # Booting a worker takes longer than tasks are otherwise given to find one.
+            cloud.fault("late-boot", 15)  # longer than tasks are otherwise given to find a worker
+            other.adapt(minimum=1, maximum=1)
+            eventually(lambda: client.run_on_scheduler(patience) is None)
             assert client.submit(abs, -2).result(180) == 2
             other.wait_for_workers(1, timeout=10)
+            client.run_on_scheduler(wait_for_ever)
         eventually(lambda: len(cloud.instances(cluster.name)) == 1)
 
         with cli.start("autoscale", "--name", cluster.name, "--max", "1", "--yes") as command:

@@ -216,6 +216,8 @@ class EC2Cluster(Cluster):
         if self._prepare:
             self._prepare()
         self._attached, self._tunnel, self.security = client.attach(self._handle.request, 4)
+        # Before the handle's hook destroys the head, which the tunnel would go looking for.
+        atexit.register(self._tunnel.close)
         self._handle.pin(self._attached)
         self.name = self._attached.name
 
@@ -244,6 +246,7 @@ class EC2Cluster(Cluster):
         await super()._close()  # type: ignore[no-untyped-call]
         if self._tunnel:
             self._tunnel.close()
+            atexit.unregister(self._tunnel.close)
 
     def _disconnect_at_exit(self, process: int) -> None:
         if os.getpid() == process:

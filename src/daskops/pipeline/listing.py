@@ -44,7 +44,7 @@ class Listing:
 def listing(request: Request, observer: Observer, all_regions: bool) -> Listing:
     spec = request.validate(request.raw())
     local = [
-        Listed(each.place.name, len(each.load(store.APPLIED)["spec"].get("instances", "1")))
+        Listed(each.place.name, len(each.applied()["spec"].get("instances", "1")))
         for each in store.known()
         if each.place.head
     ]

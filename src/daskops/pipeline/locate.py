@@ -40,7 +40,7 @@ def locate(request: Request, changing: bool = False) -> tuple[Store, account.Acc
     where = sign_in(spec)
     here = [each for each in known if _same_account(each.place, where.number, where.service)]
     if len(here) == 1:  # a region or owner that it was given holds until another is given
-        stored = here[0].load(store.APPLIED)
+        stored = here[0].applied()
         applied, theirs = stored["spec"], here[0].place.owner
         if changing and stored.get("attached") and spec.owner is None and theirs != where.caller:
             raise InputError(
@@ -59,7 +59,7 @@ def left_behind(request: Request, folder: Store) -> Place | None:
     if request.file is None:
         return None
     for each in store.known():
-        applied = each.load(store.APPLIED)
+        applied = each.applied()
         edited = any(applied["file"].get(key) != request.file.data.get(key) for key in IDENTITY)
         same_file = applied.get("path") == str(request.path.absolute())
         same_account = _same_account(each.place, folder.place.account, folder.place.endpoint)

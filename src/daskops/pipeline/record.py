@@ -86,7 +86,7 @@ def _catch_up(cluster: Cluster, head: Connection) -> None:
 
 def revision(cluster: Cluster) -> int:
     """How many times the spec has changed."""
-    return int((cluster.folder.load(store.APPLIED) or {}).get("revision", 0))
+    return int(cluster.folder.applied().get("revision", 0))
 
 
 def advance(cluster: Cluster) -> None:
@@ -97,7 +97,7 @@ def advance(cluster: Cluster) -> None:
 
 def removed(cluster: Cluster) -> list[str]:
     """The latest instances to have been taken out of the count."""
-    return list((cluster.folder.load(store.APPLIED) or {}).get("removed", []))
+    return list(cluster.folder.applied().get("removed", []))
 
 
 def require(cluster: Cluster) -> None:
@@ -108,9 +108,9 @@ def require(cluster: Cluster) -> None:
 def document(cluster: Cluster, leaving: Sequence[str] = ()) -> str:
     """The spec as it is about to be applied, with the file that later edits are compared to."""
     file = cluster.request.file
-    before = cluster.folder.load(store.APPLIED) or {"file": {}}
+    before = cluster.folder.applied()
     source: layers.Raw = {"file": cluster.seen, "path": str(file.path.absolute())} if file else {}
-    old = before.get("spec", {})
+    old = before["spec"]
     changed = any(old.get(k) != cluster.raw.get(k) for k in {*old, *cluster.raw} - {*LOCAL_KEYS})
     number = revision(cluster) + changed
     source |= {"removed": [*removed(cluster), *leaving][-500:]} if leaving else {}

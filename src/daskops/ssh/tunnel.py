@@ -55,7 +55,7 @@ class SshTunnel(Tunnel):
                 self._connection.close()
                 failures += 1
                 # ValueError: close() took the pipes away in the middle of a login.
-                with contextlib.suppress(DaskopsError, ValueError):
+                with contextlib.suppress(DaskopsError, OSError, ValueError):
                     self._login = self._find() if failures > 1 else self._login
                     self._connect()
                     failures = 0

@@ -71,7 +71,10 @@ class Store:
         return self.path(name)
 
     def read(self, name: str) -> str | None:
-        return self.path(name).read_text() if self.path(name).exists() else None
+        try:
+            return self.path(name).read_text()
+        except FileNotFoundError:
+            return None
 
     def write(self, name: str, text: str) -> None:
         self._create()
@@ -82,6 +85,10 @@ class Store:
 
     def save(self, name: str, document: dict[str, Any]) -> None:
         self.write(name, dump(document))
+
+    def applied(self) -> dict[str, Any]:
+        """Empty if there is none, as when another command has just destroyed the cluster."""
+        return self.load(APPLIED) or {"spec": {}, "file": {}}
 
     def delete(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
