@@ -52,4 +52,8 @@
       when: "'conda' not in daskops_skip"
 
     - name: Close
-      ansible.builtin.import_tasks: tasks/done.yml
+      ansible.builtin.import_role:
+        name: cluster
+        tasks_from: fingerprint
+      become_user: "{{ __service_user }}"
+      become: "{{ daskops_become }}"

@@ -37,7 +37,7 @@ def create(folder, names):
         "ansible_python_interpreter": "/usr/bin/python3",
         "ansible_ssh_private_key_file": str(key),
         "ansible_ssh_common_args": "-oUserKnownHostsFile=/dev/null",
-        "ansible_control_path": "/tmp/daskops-molecule-%%h",
+        "ansible_control_path": f"/tmp/daskops-{machines['head']['InstanceId']}-%%h",
         "cluster_name": "molecule",
         "cluster_id": "0123456789ab",
         "daskops_head_address": head,

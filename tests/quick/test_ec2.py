@@ -132,7 +132,7 @@ def test_destroy_spares_similar_names_and_other_owners_and_names_what_it_cannot_
     refuse(
         aws, "TerminateInstances", "OperationNotPermitted", lambda p: protected in p["InstanceIds"]
     )
-    left = teardown.remove(aws, cluster.fleet.label, [], 10)
+    left = teardown.Teardown(aws, cluster.fleet.label, set()).run(10)
     assert list(left) == [protected] and "OperationNotPermitted" in left[protected]
     assert names(cluster) == ["node-1"]
     assert [len(names(each)) for each in others] == [3, 3]

@@ -99,6 +99,6 @@ def test_a_full_zone_is_not_retried_as_a_server_error(aws):
         answers = aws.ec2.meta.events.emit(
             "needs-retry.ec2.RunInstances", response=reply, operation=operation, **context
         )
-        return next(answer for _, answer in answers if answer is not None) is not False
+        return any(answer is not None for _, answer in answers)
 
     assert (retried(FULL), retried("InternalError")) == (False, True)

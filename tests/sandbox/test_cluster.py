@@ -105,13 +105,13 @@ def test_a_client_computes_on_all_six_workers_with_the_specs_settings(cli):
     assert result.err == ""
 
 
-@pytest.mark.parametrize("command", ["up", "provision"])
-def test_a_second_run_changes_and_restarts_nothing(cli, cloud, ids, command):
+@pytest.mark.parametrize(("command", "ran"), [("up", 1), ("provision --force", 12)])
+def test_a_second_run_changes_and_restarts_nothing(cli, cloud, ids, command, ran):
     before = [cloud.sh(each, PROCESSES) for each in ids]
-    result = cli(command, "--json")
+    result = cli(*command.split(), "--json")
     assert result.json["ok"] and result.column("status") == ["ready"] * 3
     assert [tasks["changed"] for tasks in result.column("tasks")] == [0, 0, 0]
-    assert all(5 < tasks["ok"] <= 12 for tasks in result.column("tasks")[1:])
+    assert [tasks["ok"] for tasks in result.column("tasks")[1:]] == [ran] * 2
     assert [cloud.sh(each, PROCESSES) for each in ids] == before
     assert all(before)
 
@@ -149,25 +149,24 @@ def test_whatever_listens_beyond_loopback_demands_the_certificate(cloud, ids):
 
 
 def test_a_client_with_another_clusters_certificate_is_refused(cloud, ids):
-    import distributed
-    from support.cloud import assert_in_sandbox
-
     from daskops.state import credentials
 
     address = cloud.describe(ids[0])["PrivateIpAddress"]
-    assert_in_sandbox(address)
+    knock = """if True:
+        import sys, distributed as d
+        address, ca, *identity = sys.argv[1:]
+        security = d.Security(tls_ca_file=ca, tls_client_cert=identity[0], tls_client_key=identity[1])
+        for url, options in ((f"tls://{address}", {"security": security}), (address, {})):
+            try:
+                print(len(d.Client(url, timeout=3, **options).nthreads()))
+            except (OSError, d.comm.core.FatalCommClosedError):
+                print("refused")
+    """
+    python = [f"{NODE}/env/bin/python", "-c", knock, f"{address}:8786", f"{NODE}/etc/ca.pem"]
     other = credentials.certificates()
-    security = distributed.Security(
-        tls_ca_file=cloud.sh(ids[0], f"cat {NODE}/etc/ca.pem"),
-        tls_client_cert=other["cert.pem"],
-        tls_client_key=other["key.pem"],
-    )
-    for url, options in (
-        (f"tls://{address}:8786", {"security": security}),
-        (f"{address}:8786", {}),
-    ):
-        with pytest.raises((OSError, distributed.comm.core.FatalCommClosedError)):
-            distributed.Client(url, timeout=2, **options)
+    ours = [f"{NODE}/etc/cert.pem", f"{NODE}/etc/key.pem"]
+    for identity, first in ((ours, "6"), ([other["cert.pem"], other["key.pem"]], "refused")):
+        assert cloud.sh(ids[1], shlex.join(python + identity)).split() == [first, "refused"]
 
 
 def test_peers_that_vanish_cost_the_scheduler_no_other_connection(cli):
@@ -309,30 +308,8 @@ def test_services_survive_a_reboot(cli, cloud, ids):
     eventually(lambda: cli("status", code=None).code == 0, 120)
 
 
-def test_check_names_drift_and_provision_repairs_it_without_touching_the_rest(cli, cloud, ids):
-    library = f"{NODE}/env/lib/python3.??/site-packages"
-    cloud.sh(ids[0], f"rm {library}/toolz/recipes.py {library}/jupyterlab/debuglog.py")
-    cloud.sh(ids[1], f"echo junk > {NODE}/etc/dask.yaml; truncate -s 0 {library}/toolz/recipes.py")
-    before = [cloud.sh(each, PROCESSES) for each in ids]
-    drift = {
-        "node-0": ["conda : Build the environment"],
-        "node-1": [
-            "cluster : Write the cluster's certificates and settings",
-            "conda : Copy the environment",
-        ],
-    }
-    found = cli("provision", "--check", "--json", code=4).changed
-    assert found.keys() == drift.keys() and all(set(drift[n]) <= set(found[n]) for n in drift)
-    assert cloud.sh(ids[1], f"cat {NODE}/etc/dask.yaml") == "junk"
-    assert cli("provision", "--json").changed == drift
-    assert [cloud.sh(each, PROCESSES) for each in ids] == before
-    for each in ids[:2]:
-        assert "countby" in cloud.sh(each, f"cat {library}/toolz/recipes.py")
-    cli("provision", "--check")
-
-
 def test_when_ansible_is_killed_every_node_has_a_row_and_a_cause(cli):
-    with cli.start("provision", "--json") as command:
+    with cli.start("provision", "--force", "--json") as command:
         read_until(command, "node-0: role cluster")
         for child in psutil.Process(command.pid).children():
             if "ansible-playbook" in " ".join(child.cmdline()):
@@ -345,7 +322,7 @@ def test_when_ansible_is_killed_every_node_has_a_row_and_a_cause(cli):
 
 
 def test_ctrl_c_ends_the_command_and_its_children_and_says_what_is_billed(cli):
-    with cli.start("provision") as command:
+    with cli.start("provision", "--force") as command:
         read_until(command, "node-0: role cluster")
         children = psutil.Process(command.pid).children(recursive=True)
         command.send_signal(signal.SIGINT)

@@ -6,8 +6,10 @@ import time
 import pexpect
 import pytest
 from support import scenarios
-from support.cli import Cli, eventually, read_until
+from support.cli import eventually, read_until
 from support.scenarios import NODE, ids
+
+from daskops.ec2 import access
 
 pytestmark = [pytest.mark.filterwarnings("ignore:The client"), pytest.mark.timeout(600)]
 SPEC = """\
@@ -80,26 +82,28 @@ def test_stop_and_start_keep_the_disks_and_ask_about_spot_nodes(cli, cloud, firs
     result, steps = cli.killed_at_each_step("start", "--yes", "--json")
     assert {"after StartInstances", "after RunInstances"} <= set(steps)
     assert result.column("workers") == [0, 1, 1] and len(cloud.instances("power")) == 3
-    assert not set(result.column("address")) & set(first_up.column("address"))
+    assert not set(result.column("address")) & set(first_up.column("address")[:2])
+    # The spot node's address has passed to a machine with another host key.
+    assert first_up.column("address")[2] in result.column("address")
     assert cloud.sh(worker, scratch) == mounted
 
 
-def test_a_new_address_replaces_this_machines_rule_and_leaves_a_colleagues(cli, cloud, tmp_path):
-    def ranges_after_ssh_from(machine, address):
-        (tmp_path / "address").write_text(address)
-        moved = Cli(
-            machine.folder, machine.env | {"DASKOPS_ADDRESS_URL": f"file://{tmp_path}/address"}
-        )
-        moved("ssh", "--", "true")
+def test_a_new_address_replaces_this_machines_rule_and_leaves_a_colleagues(cli, cloud):
+    def group():
         ours = [{"Name": "tag:daskops:cluster", "Values": ["power"]}]
-        (group,) = cloud.ec2.describe_security_groups(Filters=ours)["SecurityGroups"]
-        return {x["CidrIp"] for rule in group["IpPermissions"] for x in rule["IpRanges"]}
+        return cloud.ec2.describe_security_groups(Filters=ours)["SecurityGroups"][0]
 
-    (key,) = cli.home.glob("clusters/*/ssh-key")
-    colleague = Cli(tmp_path, cli.env)
-    colleague.write("cluster.yaml", f"name: power\nssh: {{key: '{key}'}}")
-    assert ranges_after_ssh_from(colleague, "198.18.9.1") == {"198.18.0.1/32", "198.18.9.1/32"}
-    assert ranges_after_ssh_from(cli, "198.18.9.2") == {"198.18.9.1/32", "198.18.9.2/32"}
+    def ranges():
+        return {x["CidrIp"] for rule in group()["IpPermissions"] for x in rule["IpRanges"]}
+
+    earlier = {
+        f"daskops machine {(cli.home / 'machine-id').read_text()}": ["198.18.9.2/32"],
+        "daskops machine of a colleague": ["198.18.9.1/32"],
+    }
+    access.open_to(cloud, group(), earlier)
+    assert ranges() == {"198.18.9.1/32", "198.18.9.2/32"}
+    cli("ssh", "--", "true")
+    assert ranges() == {"198.18.9.1/32", "198.18.0.1/32"}
 
 
 def test_each_kind_of_use_is_seen(cli, cloud, head, worker, monkeypatch):

@@ -23,9 +23,15 @@ def site(shared_cli, cloud):
     subnet = ec2.create_subnet(
         VpcId=vpc, CidrBlock="198.18.240.0/24", AvailabilityZone="us-east-1b"
     )
-    ec2.create_security_group(GroupName="lab", Description="the lab's", VpcId=vpc)
+    lab = ec2.create_security_group(GroupName="lab", Description="the lab's", VpcId=vpc)["GroupId"]
     cloud.client("iam").create_instance_profile(InstanceProfileName="lab")
     (bastion,) = cloud.machines(1, shared_cli.folder / "lab.pem")
+    from_bastion = [{"CidrIp": f"{bastion['PrivateIpAddress']}/32"}]
+    rules = [
+        {"IpProtocol": "-1", "UserIdGroupPairs": [{"GroupId": lab}]},
+        {"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22, "IpRanges": from_bastion},
+    ]
+    ec2.authorize_security_group_ingress(GroupId=lab, IpPermissions=rules)
     return {"vpc": vpc, "subnet": subnet["Subnet"]["SubnetId"], "bastion": bastion}
 
 

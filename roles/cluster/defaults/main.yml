@@ -2,3 +2,5 @@
 cluster_environment: {}
 cluster_dask_config: {}
 cluster_record: {}
+cluster_inputs: ""
+cluster_fingerprint: recorded

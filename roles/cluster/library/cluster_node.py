@@ -75,7 +75,7 @@ def main() -> None:
             changed = create(Path(params["path"]), params, module.check_mode)
         else:
             changed = remove(Path(params["path"]), Path(params["workdir"]), module.check_mode)
-    module.exit_json(changed=bool(changed), files=changed)
+    module.exit_json(changed=bool(changed), what=changed)
 
 
 if __name__ == "__main__":

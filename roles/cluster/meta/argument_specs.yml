@@ -24,5 +24,12 @@ argument_specs:
       cluster_record:
         type: dict
         description: Files that the head keeps for other machines of the user's.
+      cluster_inputs:
+        type: str
+        description: For `fingerprint`, a digest of what the roles were given. Empty for no record.
+      cluster_fingerprint:
+        type: str
+        choices: [recorded, compared]
+        description: For `fingerprint`, whether to record the node, or report a difference as a change.
   remove:
     short_description: Remove the node's settings, and the software once no node uses it.

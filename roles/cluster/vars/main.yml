@@ -15,3 +15,8 @@ __cluster_dask_config:
         client: "{{ __cluster_identity }}"
         scheduler: "{{ __cluster_identity }}"
         worker: "{{ __cluster_identity }}"
+
+__cluster_boot_state:
+  systemd: [systemctl, show, "--property=ActiveState,UnitFileState", daskops, daskops-watchdog]
+  cron: [crontab, -l]
+  none: ["true"]

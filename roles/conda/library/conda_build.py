@@ -90,6 +90,7 @@ def main() -> None:
         parts = missing_parts(environment, downloads, params)
         changed = bool(parts) or bool(link and not environment.linked(link))
         notes: list[str] = []
+        what = (environment.faults() or parts) if changed else []
         if changed and not module.check_mode:
             with environment.held():
                 installer = Installer(environment, downloads, params)
@@ -100,7 +101,7 @@ def main() -> None:
                     installer.pool.shutdown(cancel_futures=True)
                 notes = environment.switch_to(link) if link else []
         changed |= bool(sync(downloads.share, record, 0o644, module.check_mode))
-    module.exit_json(changed=changed, built=parts, notes=notes)
+    module.exit_json(changed=changed, what=what, notes=notes)
 
 
 if __name__ == "__main__":

@@ -63,14 +63,14 @@ def main() -> None:
     link = Path(module.params["link"])
     with reporting(module):
         changed = not (environment.linked(link) and environment.whole("base", environment.id))
-        notes = []
+        notes, what = [], (environment.faults() or [link.name]) if changed else []
         if changed and not module.check_mode:
             files = downloads.patiently(lambda: fetch(environment, downloads))
             with environment.held():
                 if files and not environment.whole("base", environment.id):
                     unpack(environment, *files)
                 notes = environment.switch_to(link)
-    module.exit_json(changed=changed, notes=notes)
+    module.exit_json(changed=changed, notes=notes, what=what)
 
 
 if __name__ == "__main__":

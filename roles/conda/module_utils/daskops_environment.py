@@ -105,6 +105,12 @@ class Environment:
         manifest = self.manifest(layer)
         return bool(manifest) and manifest["id"] == id and not self.damage(layer)
 
+    def faults(self) -> list[str]:
+        """The first few things that are wrong with it, for a report."""
+        layers = list(filter(self.manifest, LAYERS))
+        damaged = [name for layer in layers for name in self.damage(layer)]
+        return damaged[:5] if layers else [f"{self.path} is not there"]
+
     def linked(self, link: Path) -> bool:
         return link.is_symlink() and link.readlink() == self.path
 

@@ -5,6 +5,7 @@
     src: "{{ item }}"
     dest: "{{ daskops_prefix }}/share/{{ item | dirname | basename }}/"
     owner: "{{ daskops_user if daskops_become else omit }}"
+    group: "{{ daskops_user if daskops_become else omit }}"
     mode: "0644"
     directory_mode: "0755"
   become: "{{ daskops_become }}"

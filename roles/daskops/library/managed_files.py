@@ -36,7 +36,7 @@ def main() -> None:
         if not params["replace"]:
             files = {name: text for name, text in files.items() if not (folder / name).exists()}
         changed = sync(folder, files, int(params["mode"], 8), module.check_mode)
-    module.exit_json(changed=bool(changed), files=changed)
+    module.exit_json(changed=bool(changed), what=changed)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,9 @@ from xmlrpc.client import Fault
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.daskops_files import Failure, reporting, sync
-from ansible.module_utils.daskops_supervisor import connect, wait_for
+from ansible.module_utils.daskops_supervisor import RUNNING, connect, wait_for
+
+STALE = "{} is not running on its current files"
 
 # A worker that loses its scheduler exits with 0, so every exit is followed by a restart.
 CONF = """\
@@ -92,12 +94,14 @@ class Program:
         )
         self.files = {**params["files"], "program.conf": conf, "run": run}
 
-    def start(self, check_mode: bool) -> bool:
-        changed = bool(sync(self.folder, self.files, 0o640, check_mode))
+    def start(self, check_mode: bool) -> list[str]:
+        files = sync(self.folder, self.files, 0o640, check_mode)
+        changed = [f"programs/{self.name}/{name}" for name in files]
         wait_for(lambda: connect(self.node) is not None, 0 if check_mode else 30)
         api = connect(self.node)
         if check_mode:
-            return changed or api is None or bool(self._stale(api))
+            stale = self.processes if api is None else self._stale(api)
+            return [*changed, *map(STALE.format, stale)]
         if api is None:
             raise Failure("supervisord does not answer")
         added, altered, _ = api.reloadConfig()[0]
@@ -111,16 +115,16 @@ class Program:
                     api.stopProcess(f"{self.name}:{process}")
                 api.startProcess(f"{self.name}:{process}", False)
         wait_for(lambda: all(map(self._on_current_inputs, stale)), 5)
-        return changed or bool(stale)
+        return [*changed, *map(STALE.format, stale)]
 
-    def remove(self, check_mode: bool) -> bool:
+    def remove(self, check_mode: bool) -> list[str]:
         if not self.folder.exists():
-            return False
+            return []
         if not check_mode:
             if (api := connect(self.node)) is not None:
                 self._unload(api)
             shutil.rmtree(self.folder)
-        return True
+        return [f"programs/{self.name}"]
 
     def _stale(self, api: Any) -> list[str]:
         """The processes that are not running, or not on the current settings."""
@@ -128,8 +132,7 @@ class Program:
         return [
             process
             for process in self.processes
-            if states.get(process) not in ("STARTING", "RUNNING")
-            or not self._on_current_inputs(process)
+            if states.get(process) not in RUNNING or not self._on_current_inputs(process)
         ]
 
     def _on_current_inputs(self, process: str) -> bool:
@@ -164,7 +167,8 @@ def main() -> None:
     act = program.start if module.params["state"] == "started" else program.remove
     with reporting(module):
         try:
-            module.exit_json(changed=act(module.check_mode))
+            what = act(module.check_mode)
+            module.exit_json(changed=bool(what), what=what)
         except Fault as fault:
             raise Failure(f"supervisord refused: {fault.faultString}") from None
 

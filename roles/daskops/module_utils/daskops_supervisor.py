@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import socket
 import time
 from collections.abc import Callable
@@ -9,6 +10,9 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 from xmlrpc.client import Error, ServerProxy, Transport
+
+RUNNING = ("STARTING", "RUNNING")
+WATCHDOG = "/etc/daskops/watchdog/watchdog.py"
 
 
 class _Connection(HTTPConnection):
@@ -31,8 +35,42 @@ class _Transport(Transport):
         return _Connection(self.path)
 
 
+def process_table() -> dict[int, list[str]]:
+    """Each process's fields in /proc, from its state on."""
+    table = {}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):  # it has just ended
+            if fields := path.read_text(errors="replace").rpartition(") ")[2].split():
+                table[int(path.parent.name)] = fields
+    return table
+
+
+def frozen(node_dir: Path) -> dict[int, str]:
+    """The processes of daskops's services that a signal has stopped, each with its service."""
+    table, found = process_table(), {}
+    for pid in (pid for pid, fields in table.items() if fields[0] == "T"):
+        leader = table.get(int(table[pid][2]))  # a supervised process leads its children's group
+        if _runs(pid, f"{node_dir}/etc/supervisord.conf"):
+            found[pid] = "supervisord"
+        elif _runs(pid, WATCHDOG):
+            found[pid] = "the watchdog"
+        elif leader and _runs(int(leader[1]), f"{node_dir}/etc/supervisord.conf"):
+            found[pid] = "a supervised process"
+    return found
+
+
+def _runs(pid: int, file: str) -> bool:
+    try:
+        arguments = Path(f"/proc/{pid}/cmdline").read_text(errors="replace").split("\0")
+    except OSError:
+        return False
+    return file in arguments and "python" in arguments[0]
+
+
 def connect(node_dir: Path) -> Any:
     """supervisord's API, or None if it does not answer."""
+    if "supervisord" in frozen(node_dir).values():
+        return None
     transport = _Transport(node_dir / "run" / "supervisor.sock")
     api = ServerProxy("http://localhost", transport=transport).supervisor
     try:

@@ -21,7 +21,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.daskops_files import Failure, reporting
-from ansible.module_utils.daskops_supervisor import connect
+from ansible.module_utils.daskops_supervisor import connect, process_table
 
 WATCH_SECONDS = 1
 WORKING = 0.15  # of a core, which is well above an idle nanny's share
@@ -29,10 +29,8 @@ WORKING = 0.15  # of a core, which is well above an idle nanny's share
 
 def cpu_by_group() -> Counter[int]:
     ticks: Counter[int] = Counter()
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError):
-            fields = path.read_text(errors="replace").rpartition(") ")[2].split()
-            ticks[int(fields[2])] += int(fields[11]) + int(fields[12])
+    for fields in process_table().values():
+        ticks[int(fields[2])] += int(fields[11]) + int(fields[12])
     return ticks
 
 

@@ -56,7 +56,7 @@ def main() -> None:
         files = damaged(downloads.get(params["wheel"]), home)
         for name, content in {} if module.check_mode else files.items():
             write(home / name, content, 0o644)
-    module.exit_json(changed=changed or bool(files) or not had_wheel)
+    module.exit_json(changed=changed or bool(files) or not had_wheel, what=list(files)[:5])
 
 
 if __name__ == "__main__":

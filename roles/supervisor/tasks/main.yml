@@ -3,8 +3,9 @@
   ansible.builtin.import_tasks: install.yml
 
 - name: Configure supervisor
-  managed_files:
-    folder: "{{ daskops_node_dir }}"
+  supervisor_daemon:
+    node_dir: "{{ daskops_node_dir }}"
+    state: "{{ 'configured' if supervisor_boot == 'systemd' else 'started' }}"
     files:
       etc/supervisord.conf: "{{ lookup('ansible.builtin.template', 'supervisord.conf.j2') }}"
       bin/supervisord: "{{ lookup('ansible.builtin.template', 'command.j2', template_vars={'tool': 'supervisord'}) }}"
@@ -13,7 +14,8 @@
 - name: Run supervisor under systemd
   ansible.builtin.systemd_service:
     name: daskops
-    state: started
+    # A user that was made again under another number cannot manage its old processes.
+    state: "{{ 'restarted' if __system_user.changed | default(false) and __system_prefix.changed else 'started' }}"
     enabled: true
     daemon_reload: "{{ __system_unit.changed | default(false) }}"
   become: true
@@ -21,11 +23,6 @@
   when:
     - supervisor_boot == 'systemd'
     - not (ansible_check_mode and __system_unit.changed | default(false))
-
-- name: Run supervisor as a daemon
-  supervisor_daemon:
-    node_dir: "{{ daskops_node_dir }}"
-  when: supervisor_boot != 'systemd'
 
 - name: Start supervisor at boot, from cron
   ansible.builtin.cron:

@@ -19,13 +19,13 @@
     follow: false
   when: "'already exists' in __system_user.stderr | default('')"
 
-- name: Create the prefix
-  ansible.builtin.file:
+- name: Give the service user the prefix
+  owned_folder:
     path: "{{ daskops_prefix }}"
-    state: directory
     owner: "{{ daskops_user }}"
-    group: "{{ daskops_user }}"
     mode: "{{ __daskops_prefix_mode }}"
+    shallow: [envs/*, node/log, node/run, node/scratch]
+  register: __system_prefix
 
 - name: Install the boot unit
   managed_files:

@@ -21,5 +21,5 @@
     name: daskops-watchdog
     state: started
     enabled: true
-    daemon_reload: "{{ __watchdog_unit in __watchdog_files.files }}"
-  when: not (ansible_check_mode and __watchdog_unit in __watchdog_files.files)
+    daemon_reload: "{{ __watchdog_unit in __watchdog_files.what }}"
+  when: not (ansible_check_mode and __watchdog_unit in __watchdog_files.what)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import sys
-import urllib.request
-from pathlib import Path
 from typing import Any
 
 from distributed import Client
+
+from daskops.agent.jupyter import jupyter_status
 
 
 def survey(dask_scheduler: Any) -> dict[str, int]:
@@ -16,18 +16,6 @@ def survey(dask_scheduler: Any) -> dict[str, int]:
     held = states.count("memory")
     unfinished = sum(map(states.count, ("waiting", "queued", "no-worker", "processing")))
     return {"tasks": unfinished, "results": held}
-
-
-def kernels(jupyter: dict[str, Any]) -> int:
-    try:
-        token = Path(jupyter["token_file"]).read_text().strip()
-        url = f"http://127.0.0.1:{jupyter['port']}/api/status"
-        request = urllib.request.Request(url, headers={"Authorization": f"token {token}"})
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(request, timeout=10) as reply:
-            return int(json.load(reply)["kernels"])
-    except OSError:
-        return 0
 
 
 def main(jupyter: dict[str, Any]) -> dict[str, Any]:
@@ -38,7 +26,7 @@ def main(jupyter: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(getattr(error.__cause__, "__cause__", None), ConnectionRefusedError):
             sys.exit("the scheduler does not answer")
         work = {"tasks": 0, "results": 0}
-    return {**work, "kernels": kernels(jupyter)}
+    return {**work, "kernels": jupyter_status(jupyter).get("kernels", 0)}
 
 
 if __name__ == "__main__":

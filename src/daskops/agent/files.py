@@ -11,11 +11,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
+START = b"daskops-files\n"  # what a login script prints comes before it
 END = ".daskops-end"  # the last member. A stream that is cut between members looks whole without.
 
 
 def pack(sources: Sequence[str], stream: IO[bytes]) -> None:
     """As with scp, a link is replaced by what it leads to."""
+    stream.write(START)
     with tarfile.open(fileobj=stream, mode="w|", dereference=True, bufsize=1 << 20) as tar:
         for source in sources:
             path = os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111 (keeps links)
@@ -37,6 +39,8 @@ def unpack(stream: IO[bytes], destination: str) -> None:
 
 
 def _extract(stream: IO[bytes], folder: Path) -> None:
+    while (line := stream.readline()) and not line.endswith(START):
+        pass
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 20) as tar:
         for member in tar:
             path = folder / member.name

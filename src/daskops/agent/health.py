@@ -11,12 +11,13 @@ import ctypes
 import json
 import sys
 import time
-import urllib.request
 import uuid
 from pathlib import Path
 from typing import Any
 
 from distributed import Client
+
+from daskops.agent.jupyter import jupyter_status
 
 HEARD_SECONDS = 6  # longer than the time between a worker's heartbeats
 SETTLE_SECONDS = 5  # a scheduler that dies as it starts has done so by now
@@ -89,19 +90,6 @@ def busy_and_holding(address: str, key: str, dask_scheduler: Any) -> bool:
     return holds and len(worker.processing) > worker.nthreads
 
 
-def jupyter_answers(jupyter: dict[str, Any]) -> bool:
-    token = Path(jupyter["token_file"]).read_text().strip()
-    url = f"http://127.0.0.1:{jupyter['port']}/api/status"
-    request = urllib.request.Request(url, headers={"Authorization": f"token {token}"})
-    try:
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            request, timeout=5
-        ).close()
-    except OSError:
-        return False
-    return True
-
-
 class Check:
     def __init__(self, client: Any, request: dict[str, Any]) -> None:
         self.client = client
@@ -121,7 +109,7 @@ class Check:
             [node, service]
             for node, service in self.request["required"]
             if (service == "worker" and len(self.workers[node]) < len(expected[node]))
-            or (service == "jupyter" and not jupyter_answers(self.request["jupyter"]))
+            or (service == "jupyter" and not jupyter_status(self.request["jupyter"]))
         ]
 
     def tried(self) -> list[str]:

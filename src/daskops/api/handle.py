@@ -54,7 +54,7 @@ class Handle(Observer):
         if self._ending and doing.startswith("role "):
             raise DaskopsError("The cluster is being closed.")
 
-    def track(self, cluster: str, nodes: Sequence[Node]) -> None:
+    def track(self, cluster: str, nodes: Sequence[Node], in_doubt: int = 0) -> None:
         self.nodes = nodes
 
     def launched(self, nodes: Sequence[Node]) -> None:

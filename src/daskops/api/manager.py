@@ -6,7 +6,6 @@ import contextlib
 import logging
 import os
 import sys
-import time
 from collections.abc import Callable, Generator
 from datetime import datetime
 from functools import partial
@@ -30,6 +29,7 @@ logger = logging.getLogger("daskops")
 
 DEFAULT_MAXIMUM = 10  # for `adapt`, where no bound would mean no bound on the bill
 PATIENCE = 60
+CLOSING_SECONDS = 10
 
 
 class EC2Cluster(Cluster):
@@ -227,7 +227,7 @@ class EC2Cluster(Cluster):
         self.scheduler_comm = rpc(
             address, connection_args=self.security.get_connection_args("client")
         )
-        await super()._start()  # type: ignore[no-untyped-call]
+        await asyncio.wait_for(super()._start(), PATIENCE)  # type: ignore[no-untyped-call]
 
     async def _start_or_close(self) -> None:
         try:
@@ -239,11 +239,14 @@ class EC2Cluster(Cluster):
             raise
 
     async def _disconnect(self) -> None:
-        # The clients would otherwise try to reconnect for half a minute, and complain.
-        for each in [c for c in Client._instances if c.cluster is self and c.status == "running"]:
-            if each.loop is self.loop:
-                await each._close()
-        await super()._close()  # type: ignore[no-untyped-call]
+        with contextlib.suppress(TimeoutError):  # a frozen scheduler must not keep the bill running
+            async with asyncio.timeout(CLOSING_SECONDS):
+                # The clients would otherwise try to reconnect for half a minute, and complain.
+                for each in [c for c in Client._instances if c.cluster is self]:
+                    if each.status == "running" and each.loop is self.loop:
+                        await each._close()
+                await super()._close()  # type: ignore[no-untyped-call]
+        self.status = Status.closed
         if self._tunnel:
             self._tunnel.close()
             atexit.unregister(self._tunnel.close)
@@ -262,8 +265,10 @@ class EC2Cluster(Cluster):
     async def _wait_for_workers(self, n_workers: int = 0, timeout: Any = None) -> None:
         """Dask's own counts from a listing that some releases cut short at five."""
         scheduler: Any = self.scheduler_comm
-        deadline = time.monotonic() + parse_timedelta(timeout) if timeout else None
-        while (running := len(await scheduler.ncores_running())) < n_workers:
-            if deadline and time.monotonic() > deadline:
-                raise WorkerStartTimeoutError(running, n_workers, timeout)
-            await asyncio.sleep(0.1)
+        running = 0
+        try:
+            async with asyncio.timeout(parse_timedelta(timeout) if timeout else None):
+                while (running := len(await scheduler.ncores_running())) < n_workers:
+                    await asyncio.sleep(0.1)
+        except TimeoutError:
+            raise WorkerStartTimeoutError(running, n_workers, timeout) from None

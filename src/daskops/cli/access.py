@@ -123,12 +123,14 @@ def notebook(session: Session, no_browser: bool) -> None:
     Example: daskops notebook
     """
     cluster, head = _find(session, None)
-    from daskops.pipeline import record
+    from daskops.pipeline import record, services
     from daskops.state import store
 
     record.require(cluster)
     if not cluster.spec.head.jupyter:
         raise InputError("JupyterLab is off. Set `head: {jupyter: true}` and run `daskops up`.")
+    if cluster.fleet is None:
+        services.require_own_jupyter(cluster.spec, head)
     token = str(cluster.folder.read(store.TOKEN)).strip()
     _serve(session, cluster, head, cluster.spec.ports.jupyter, f"/lab?token={token}", no_browser)
 
@@ -142,14 +144,16 @@ def _serve(
     try:
         url = f"http://127.0.0.1:{tunnel.ports[0]}{path}"
         click.echo(url)
+        session.until_interrupted = lambda: (
+            f"The tunnel is closed. {cluster.name} is still running."
+        )
+        session.guard.spares_children = True  # the browser
         session.say("The tunnel is open until Ctrl-C.")
         if not no_browser:
             # A URL on the browser's command line would show the token to every local user.
             cluster.folder.write("open.html", f'<meta http-equiv="refresh" content="0;url={url}">')
             webbrowser.open(cluster.folder.path("open.html").as_uri() if "token" in url else url)
         threading.Event().wait()
-    except KeyboardInterrupt:
-        session.say(f"The tunnel is closed. {cluster.name} is still running.")
     finally:
         tunnel.close()
 

@@ -146,13 +146,15 @@ def autoscale(
             f"{minimum} to {maximum} of them. Go on?"
         )
         adapting = cluster.adapt(minimum, maximum, group=group)
+
+        def parting() -> str:
+            unfinished = f" It was changing size. To finish that: {session.command('up')}"
+            rest = unfinished if adapting.changing else ""
+            return f"{cluster.name} is still running, and is billed.{rest}"
+
+        session.until_interrupted = parting
         session.say("Following the scheduler until Ctrl-C.")
-        try:
-            threading.Event().wait()
-        except KeyboardInterrupt:
-            session.say(f"{cluster.name} is still running, and is billed.")
-            if adapting.changing:
-                session.say(f"It was changing size. To finish that: {session.command('up')}")
+        threading.Event().wait()
 
 
 COMMANDS = (scale, autoscale, remove, repair, stop, start)

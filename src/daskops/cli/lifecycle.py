@@ -62,7 +62,7 @@ def up(session: Session, /, relock: bool, dry_run: bool, timeout: float, **given
 @click.argument("nodes", nargs=-1)
 @options.cluster
 @click.option("--check", is_flag=True, help="Report drift, and change nothing.")
-@click.option("--force", is_flag=True, help="Run every task, as is also done without it.")
+@click.option("--force", is_flag=True, help="Run every task, also on nodes that look unchanged.")
 @relock_option
 @dask_ec2.software
 @dask_ec2.salt
@@ -85,6 +85,7 @@ def provision(
     """
     flags = options.nested(dask_ec2.settings(given))
     settings = {"only": nodes, "check": check, "relock": relock, "skip": dask_ec2.skipped(given)}
+    settings["force"] = given["force"]
     return session.show(_run(session, flags, timeout, launch=False, shrink=False, **settings))
 
 

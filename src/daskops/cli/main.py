@@ -1,6 +1,5 @@
 """The `daskops` command, and the one place where errors become exit codes."""
 
-import signal
 import sys
 
 import click
@@ -8,8 +7,6 @@ import click
 from daskops.cli import access, account, ansible, changes, images, jobs, lifecycle, sandbox, work
 from daskops.cli.session import Session
 from daskops.model.errors import DaskopsError
-
-INTERRUPTED = 130
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -45,9 +42,7 @@ def main() -> None:
     arguments = sys.argv[1:]
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     session = Session(as_json="--json" in own)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
-            signal.signal(number, signal.default_int_handler)
+    session.guard.start(session.interrupted)
     try:
         code = cli.main(arguments, "daskops", standalone_mode=False, obj=session)
     except click.ClickException as error:
@@ -55,8 +50,8 @@ def main() -> None:
         session.fail_quietly(error.format_message())
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        session.fail("Interrupted.")
-        code = INTERRUPTED
+        session.guard.end_children()
+        code = session.interrupted()
     except DaskopsError as error:
         session.fail(str(error), mention_bill=error.exit_code == 1)
         code = error.exit_code

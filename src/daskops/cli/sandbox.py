@@ -11,11 +11,13 @@ from daskops.model.errors import DaskopsError
 
 
 @click.group()
-def sandbox() -> None:
+@click.pass_obj
+def sandbox(session: Session) -> None:
     """A local EC2, for rehearsing at no cost. Needs Linux, root and podman.
 
     Example: daskops sandbox start
     """
+    session.guard.armed = False  # mounts and routes are put back, however long that takes
 
 
 @sandbox.command()
@@ -136,5 +138,39 @@ _kind(
     "Give a spot instance its interruption notice, and then terminate it.",
     click.Argument(["instance_id"]),
     click.Option(["--seconds"], type=_SECONDS, default=120, help="The notice.  [default: 120]"),
+)
+_kind(
+    "throttling 20",
+    "Answer the next CALLS to EC2 with RequestLimitExceeded.",
+    click.Argument(["calls"], type=_WHOLE),
+)
+_kind(
+    "lost-reply --count 7",
+    "Carry out a launch, and hang up instead of answering.",
+    click.Option(["--count"], type=_WHOLE, default=1, help="Replies.  [default: 1]"),
+)
+_kind(
+    "expired-credentials --after 10",
+    "Refuse every call, as when temporary credentials run out.",
+    click.Option(["--after"], type=_WHOLE, default=0, help="This many calls.  [default: 0]"),
+)
+_kind("dies-pending", "Terminate the next instances while they are pending.", _count)
+_kind(
+    "full-disk 50",
+    "Give the next instances only MEGABYTES of room under /opt.",
+    click.Argument(["megabytes"], type=click.IntRange(1)),
+    _count,
+)
+_kind(
+    "cut-download --times 2",
+    "Reset the next instances' downloads after their first megabyte.",
+    click.Option(["--times"], type=_WHOLE, default=1, help="On each.  [default: 1]"),
+    _count,
+)
+_kind("freeze i-0abc", "Halt every process of an instance.", click.Argument(["instance_id"]))
+_kind(
+    "partition i-0abc",
+    "Cut an instance off from the others. This machine still reaches it.",
+    click.Argument(["instance_id"]),
 )
 _kind("clear", "End every fault.")

@@ -3,12 +3,14 @@
 import json
 import shlex
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from daskops.cli.interrupt import Guard
 from daskops.model.errors import Declined, InputError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from daskops.pipeline.operation import Call
     from daskops.spec.load import Request
 
+INTERRUPTED = 130
+
 
 class Session(Observer):
     def __init__(self, as_json: bool) -> None:
@@ -27,6 +31,11 @@ class Session(Observer):
         self.quiet = False  # no per-node progress
         self.file: Path | None = None
         self.flags: dict[str, Any] = {}
+        self.guard = Guard()
+        self.until_interrupted: Callable[[], str] | None = None  # the words for a normal end
+        self._parting = threading.Lock()
+        self._parted = False
+        self._in_doubt = 0
         self._cluster: str | None = None
         self._nodes: Sequence[Node] = ()
         self._began_billing = False
@@ -97,8 +106,8 @@ class Session(Observer):
         self._live = LiveProgress.shared()
         self._live.step(node, doing)
 
-    def track(self, cluster: str, nodes: Sequence[Node]) -> None:
-        self._cluster, self._nodes = cluster, nodes
+    def track(self, cluster: str, nodes: Sequence[Node], in_doubt: int = 0) -> None:
+        self._cluster, self._nodes, self._in_doubt = cluster, nodes, in_doubt
 
     def launched(self, nodes: Sequence[Node]) -> None:
         self._began_billing |= bool(nodes)
@@ -135,6 +144,17 @@ class Session(Observer):
             click.echo(line, err=self.as_json)
         return report.exit_code
 
+    def interrupted(self) -> int:
+        """Say, once, how Ctrl-C has left things. Return the exit code."""
+        with self._parting:
+            if not self._parted:
+                self._parted = True
+                if self.until_interrupted:
+                    self.say(self.until_interrupted())
+                else:
+                    self.fail("Interrupted.")
+        return 0 if self.until_interrupted else INTERRUPTED
+
     def fail(self, message: str, mention_bill: bool = True) -> None:
         self.quiet = True
         self.end_progress()
@@ -153,10 +173,15 @@ class Session(Observer):
 
     def _bill(self) -> list[str]:
         running = sum(node.billed for node in self._nodes)
-        if not running:
+        disks = sum(node.off for node in self._nodes)
+        if not (running or self._in_doubt or (disks and self._parted)):
             return []
+        parts = [f"{count(running, 'instance')} still running, and billed."] if running else []
+        parts += [f"The disks of {count(disks, 'stopped instance')} are billed."] if disks else []
+        if self._in_doubt:
+            parts.append(f"A launch of {self._in_doubt} may have gone through, and then is billed.")
         return [
-            f"\n{count(running, 'instance')} still running, and billed.",
+            f"\n{' '.join(parts)}",
             f"  Repair:   {self.command('repair')}",
             f"  Destroy:  {self.command('destroy')}",
         ]

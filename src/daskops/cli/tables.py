@@ -49,8 +49,8 @@ def print_report(report: Report) -> None:
         for line in cause.log.splitlines():
             click.echo(printable(f"  | {line}"))
     for row in report.rows if report.drift else ():
-        for change in row.changes:
-            click.echo(f"Drift on {row.name}: {change}")
+        for change in row.drift:
+            click.echo(printable(f"Drift on {row.name}: {change}"))
     for paragraph in filter(None, [*report.notes, report.problem]):
         click.echo(printable(f"\n{paragraph}"))
 

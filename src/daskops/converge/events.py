@@ -9,7 +9,7 @@ from typing import Any
 from daskops.model.report import Cause, Tasks
 from daskops.spec.layers import without_credentials
 
-CLOSING_TASK = "Done"
+CLOSING_STEPS = ("Done", "cluster : Take the node's fingerprint")
 ROLE_IN_PATH = re.compile(r".*/roles/([^/]+)/(?:tasks|meta|handlers)/")
 BOOKKEEPING = ("validate_argument_spec", "include_tasks", "include_role")
 ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -19,6 +19,7 @@ ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 class Outcome:
     tasks: Tasks = field(default_factory=Tasks)
     changes: list[str] = field(default_factory=list)
+    drift: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: Cause | None = None
     unreachable: bool = False
@@ -71,18 +72,19 @@ class Recorder:
             outcome.step = step
             if role:
                 self._on_role(data["host"], role)
-        elif kind == "runner_on_ok" and task == CLOSING_TASK and not role:
+        elif kind == "runner_on_ok" and step in CLOSING_STEPS:
             # A host that has failed goes no further, so any failure before this was rescued.
             outcome.done, outcome.error, outcome.unreachable = True, None, False
             outcome.tasks.failed = 0
+            outcome.changes += [step] if result.get("changed") else []
         elif kind == "runner_on_ok" and counted:
             outcome.tasks.ok += 1
-            outcome.notes += (
-                map(str, notes) if isinstance(notes := result.get("notes"), list) else []
-            )
+            outcome.notes += _texts(result.get("notes"))
             if result.get("changed"):
                 outcome.tasks.changed += 1
                 outcome.changes.append(step)
+                what = ", ".join(_texts(result.get("what")))
+                outcome.drift.append(f"{step}: {what}" if what else step)
         elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get(
             "ignore_errors"
         ):
@@ -100,6 +102,10 @@ def _cause(step: str, result: Mapping[str, Any]) -> Cause:
     if stderr and "module_stderr" in result:  # the module never ran, and only stderr says why
         message = stderr.splitlines()[-1]
     return Cause(step, message, without_credentials(f"{rest}\n{stderr}".strip()[-3000:]))
+
+
+def _texts(value: object) -> list[str]:
+    return list(map(str, value)) if isinstance(value, list) else []
 
 
 def _mapping(value: object) -> Mapping[str, Any]:

@@ -13,12 +13,14 @@ def entry(login: Login, variables: dict[str, Any]) -> Entry:
     """What the inventory plugin needs to list one host."""
     node = login.node
     group = re.sub(r"\W", "_", f"workers_{node.group}")
-    # Ansible's own options would come first, and so win.
-    way_in = (
-        {"ansible_connection": "local"}
-        if node.local
-        else {"ansible_ssh_args": shlex.join(login.options())}
-    )
+    way_in: dict[str, Any] = {"ansible_connection": "local"}
+    if not node.local:
+        # Ansible's own options would come first, and so win. Mitogen's against checking do.
+        way_in = {
+            "ansible_ssh_args": shlex.join(login.options()),
+            "ansible_host_key_checking": True,
+            "ansible_ssh_host_key_checking": True,
+        }
     return {
         "groups": ["head"] if node.role == "head" else ["workers", group],
         "vars": {

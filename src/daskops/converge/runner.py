@@ -6,8 +6,9 @@ import os
 import sys
 import sysconfig
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import resources
 from importlib.metadata import version
@@ -22,6 +23,7 @@ from daskops.converge.events import Outcome, Recorder
 from daskops.converge.inventory import Entry
 
 MAX_FORKS = 100
+HOSTS = "hosts.json"
 UNTRIED = Version("2.22")
 NEED_PLAIN = ("daskops_own_roles", "daskops_gpus", "daskops_gpu_image")
 LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
@@ -36,6 +38,9 @@ INHERITED: tuple[str, ...] = (
     "LD_LIBRARY_PATH",
 )
 INHERITED += ("SSL_CERT_FILE", "ANSIBLE_COLLECTIONS_PATH")
+# The user's SSH settings and proxy command may refer to these.
+INHERITED += ("SHELL", "KRB5CCNAME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME")
+INHERITED += ("AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE")
 
 SETTINGS = """\
 [defaults]
@@ -66,6 +71,7 @@ class Run:
     check: bool = False
     on_role: Callable[[str, str], None] = lambda host, role: None
     called_off: Callable[[], str | None] = lambda: None  # returns the reason
+    brief: bool = False  # too few tasks to repay Mitogen's start
 
     @property
     def _flags(self) -> list[str]:
@@ -86,7 +92,7 @@ class Run:
         The user's roles, and the driver's packages and reboot, get Ansible as it comes.
         """
         plain = any(host["vars"].get(name) for host in self.hosts.values() for name in NEED_PLAIN)
-        plain |= os.environ.get("ANSIBLE_STRATEGY") == "free"
+        plain |= self.brief or os.environ.get("ANSIBLE_STRATEGY") == "free"
         if plain or Version(version("ansible-core")) >= UNTRIED:
             return {"ANSIBLE_STRATEGY": "free"}
         plugins = Path(str(resources.files("ansible_mitogen")), "plugins", "strategy")
@@ -111,10 +117,11 @@ class Run:
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as name:
             folder = Path(name)
             try:
-                runner = ansible_runner.Runner(
-                    self._configure(folder), event_handler=recorder, cancel_callback=should_stop
-                )
-                exit_code = runner.run()[1]
+                with _piped(folder / HOSTS, json.dumps(self.hosts)):
+                    runner = ansible_runner.Runner(
+                        self._configure(folder), event_handler=recorder, cancel_callback=should_stop
+                    )
+                    exit_code = runner.run()[1]
             except Exception as error:  # ansible-runner raises many kinds, and rows must come
                 recorder({"event": "error", "stdout": f"ERROR! {type(error).__name__}: {error}"})
                 exit_code = None
@@ -123,9 +130,8 @@ class Run:
         return recorder.close(stopped, exit_code)
 
     def _configure(self, folder: Path) -> ansible_runner.RunnerConfig:
-        root, hosts_file = ansible_root(), folder / "hosts.json"
+        root, hosts_file = ansible_root(), folder / HOSTS
         source = folder / "daskops_ec2.yml"
-        hosts_file.write_text(json.dumps(self.hosts))
         source.write_text(json.dumps({"plugin": "daskops_ec2", "hosts_file": str(hosts_file)}))
         (folder / "ansible.cfg").write_text(SETTINGS)
         config = ansible_runner.RunnerConfig(
@@ -156,6 +162,25 @@ class Run:
             "ANSIBLE_INVENTORY_PLUGINS": str(root / "inventory_plugins"),
         }
         return config
+
+
+@contextlib.contextmanager
+def _piped(path: Path, text: str) -> Iterator[None]:
+    """A named pipe that gives `text` once. The nodes' secrets then never lie in a run's folder."""
+
+    def feed() -> None:
+        with contextlib.suppress(OSError):  # Ansible never read it
+            path.write_text(text)
+
+    os.mkfifo(path, 0o600)
+    feeder = threading.Thread(target=feed, daemon=True)
+    feeder.start()
+    try:
+        yield
+    finally:
+        while feeder.is_alive():
+            os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+            feeder.join(0.01)
 
 
 def _kill_ansible(folder: Path) -> None:

@@ -59,8 +59,15 @@ def ssh_sources(
 
 def key_name(public_key: str, values: Mapping[str, str]) -> str:
     """Named after the key, so that a name in use always stands for this same key."""
-    digest = hashlib.sha256(public_key.split()[1].encode()).hexdigest()[:8]
-    return f"daskops-{values[tags.CLUSTER]}-{values[tags.ID]}-{digest}"
+    return f"daskops-{values[tags.CLUSTER]}-{values[tags.ID]}-{_digest(public_key)}"
+
+
+def stands_for_another_key(name: str, public_key: str) -> bool:
+    return name.startswith("daskops-") and not name.endswith(_digest(public_key))
+
+
+def _digest(public_key: str) -> str:
+    return hashlib.sha256(public_key.split()[1].encode()).hexdigest()[:8]
 
 
 @plain_errors()
@@ -147,7 +154,7 @@ def open_to(
     authorize = partial(account.ec2.authorize_security_group_ingress, GroupId=group_id)
     for rule in missing:
         with unless("InvalidPermission.Duplicate"):
-            once_visible(partial(authorize, IpPermissions=[rule]))
+            once_visible(partial(authorize, IpPermissions=[rule]), by_tag=True)
     for cidr, description in present.items():
         if revoke and description in sources and cidr not in wanted:
             with unless("InvalidPermission.NotFound"):

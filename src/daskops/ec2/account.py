@@ -1,6 +1,7 @@
 """The AWS account and region that a command works in, and AWS's errors in plain words."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ import boto3
 import botocore.session
 from botocore import exceptions
 from botocore.config import Config
+from botocore.parsers import ResponseParserError
 
 from daskops.model.errors import DaskopsError, InputError
 
@@ -37,6 +39,10 @@ BAD_CREDENTIALS = (
     "SignatureDoesNotMatch",
 )
 DENIED = ("AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+PASSING = re.compile(
+    r"|5\d\d|(Server\.)?Internal\w+|(Service)?Unavailable|RequestLimitExceeded|Throttl\w+"
+)
+FULL = ("InsufficientCapacity", "InsufficientInstanceCapacity", "InsufficientVolumeCapacity")
 _making_clients = threading.Lock()  # a session is not thread-safe
 
 
@@ -46,9 +52,14 @@ class AwsError(DaskopsError):
         self.code = code
 
     @property
+    def passing(self) -> bool:
+        """Whether the same call may work in a moment."""
+        return PASSING.fullmatch(self.code) is not None
+
+    @property
     def definite(self) -> bool:
-        """Whether the call is known to have had no effect."""
-        return self.code not in ("", "InternalError", "InternalFailure", "Unavailable")
+        """Whether the call is known to have had no effect, in this try or in an earlier one."""
+        return not self.passing and self.code not in BAD_CREDENTIALS
 
 
 @contextmanager
@@ -68,7 +79,7 @@ def plain_errors() -> Iterator[None]:
         exceptions.CredentialRetrievalError,
     ) as error:
         raise AwsError("ExpiredToken", f"{error}. {renewal()}") from error
-    except exceptions.BotoCoreError as error:
+    except (exceptions.BotoCoreError, ResponseParserError) as error:
         raise AwsError("", f"Cannot call AWS: {error}") from error
     except RuntimeError as error:  # botocore has no class for credentials that will not refresh
         if "still expired" not in str(error):
@@ -103,9 +114,12 @@ def unless(harmless: str) -> Iterator[None]:
             raise
 
 
-def once_visible(call: Callable[[], T], seconds: float = 60) -> T:
-    """Retry a call that names something so new that EC2 may not know of it yet."""
-    deadline = time.monotonic() + seconds
+def once_visible(call: Callable[[], T], seconds: float = 60, by_tag: bool = False) -> T:
+    """Retry a call that names something so new that EC2 may not know of it yet.
+
+    A call that is allowed `by_tag` is denied until EC2 knows of the tags.
+    """
+    started = time.monotonic()
     while True:
         try:
             with plain_errors():
@@ -114,7 +128,12 @@ def once_visible(call: Callable[[], T], seconds: float = 60) -> T:
             new_profile = error.code == "InvalidParameterValue" and "IAM Instance Profile" in str(
                 error
             )
-            if not (error.code.endswith(".NotFound") or new_profile) or time.monotonic() > deadline:
+            waited = time.monotonic() - started
+            untagged = by_tag and error.code in DENIED and waited < 5
+            if (
+                not (error.code.endswith(".NotFound") or new_profile or untagged)
+                or waited > seconds
+            ):
                 raise
             time.sleep(1)
 
@@ -133,7 +152,7 @@ class Account:
             return self.session.client(service, region or self.region, config=config)
 
     def in_region(self, region: str) -> "Account":
-        return replace(self, ec2=self.client("ec2", FIRST_CALL, region), region=region)
+        return replace(self, ec2=_guarded(self.client("ec2", FIRST_CALL, region)), region=region)
 
     @property
     def service(self) -> str:
@@ -166,16 +185,32 @@ def _connect(region: str | None, fallback_region: str | None) -> Account:
     if session.get_credentials() is None:
         raise InputError("No AWS credentials were found. Run `aws configure`, or set AWS_PROFILE.")
     identity = session.client("sts", region, config=FIRST_CALL).get_caller_identity()
-    ec2 = session.client("ec2", region, config=CONFIG)
-    ec2.meta.events.register("needs-retry.ec2.RunInstances", _not_for_capacity)
+    ec2 = _guarded(session.client("ec2", region, config=CONFIG))
     arn = identity["Arn"]
     return Account(ec2, region, identity["Account"], owner_of(arn), arn.split(":")[1], session)
 
 
-def _not_for_capacity(response: Any = None, **_: object) -> Any:
-    """EC2 reports a full zone as a server error, which botocore would wait on and try again."""
-    code = response[1].get("Error", {}).get("Code") if response else None
-    return False if code == "InsufficientInstanceCapacity" else None
+def _guarded(ec2: "EC2Client") -> "EC2Client":
+    for action in ("RunInstances", "StartInstances"):
+        ec2.meta.events.register(f"needs-retry.ec2.{action}", _not_for_capacity)
+    ec2.meta.events.register("before-parameter-build.ec2", _never_everything)
+    return ec2
+
+
+def _not_for_capacity(response: Any = None, **_: object) -> None:
+    """EC2 reports a full zone as a server error, on which botocore would spend its retries."""
+    if response and response[1].get("Error", {}).get("Code") in FULL:
+        response[0].status_code = 400
+
+
+def _never_everything(params: dict[str, Any], **_: object) -> None:
+    """To EC2, an empty list or a wildcard means every resource. Only image names are patterns."""
+    lists = {name: value for name, value in params.items() if name.endswith(("Ids", "Names"))}
+    lists |= {each["Name"]: each["Values"] for each in params.get("Filters", [])}
+    for name, values in lists.items():
+        wild = name != "name" and any(not each or {"*", "?"} & set(each) for each in values)
+        if wild or not values:
+            raise DaskopsError(f"daskops will not ask EC2 for {name} = {values}: it is too wide.")
 
 
 def owner_of(arn: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from daskops.ec2 import tags
-from daskops.ec2.account import Account, AwsError, once_visible, plain_errors
+from daskops.ec2.account import Account, AwsError, once_visible, plain_errors, unless
 from daskops.model.errors import DaskopsError
 
 if TYPE_CHECKING:
@@ -31,18 +31,38 @@ def named(account: Account, name: str, owner: str) -> "list[ImageTypeDef]":
 
 @plain_errors()
 def create(account: Account, instance_id: str, values: Mapping[str, str]) -> str:
-    return account.ec2.create_image(
-        InstanceId=instance_id,
-        Name=f"daskops-{values[tags.IMAGE]}-{instance_id}",
-        Description="Baked by daskops",
-        TagSpecifications=tags.at_creation(values, "image", "snapshot"),
-    )["ImageId"]
+    """Of the disks that the builder was launched with, and none that was attached since."""
+    (found,) = account.ec2.describe_instances(InstanceIds=[instance_id])["Reservations"]
+    disks = found["Instances"][0]["BlockDeviceMappings"]
+    added = [each["DeviceName"] for each in disks if not each["Ebs"]["DeleteOnTermination"]]
+    name = f"daskops-{values[tags.IMAGE]}-{instance_id}"
+    with unless("InvalidAMIName.Duplicate"):  # an earlier try worked, and its reply was lost
+        return account.ec2.create_image(
+            InstanceId=instance_id,
+            Name=name,
+            Description="Baked by daskops",
+            BlockDeviceMappings=[{"DeviceName": device, "NoDevice": ""} for device in added],
+            TagSpecifications=tags.at_creation(values, "image", "snapshot"),
+        )["ImageId"]
+    return once_visible(partial(_id_of, account, name))
+
+
+def _id_of(account: Account, name: str) -> str:
+    for image in (each for each in listing(account) if each["Name"] == name):
+        return image["ImageId"]
+    raise AwsError("InvalidAMIID.NotFound", f"EC2 does not list the image {name}.")
 
 
 def wait(account: Account, image_id: str, seconds: float) -> None:
     deadline, pause = time.monotonic() + seconds, 0.3
+    describe = partial(account.ec2.describe_images, ImageIds=[image_id])
     while time.monotonic() < deadline:
-        found = once_visible(partial(account.ec2.describe_images, ImageIds=[image_id]))["Images"]
+        try:
+            found = once_visible(describe)["Images"]
+        except AwsError as error:
+            if not error.passing:
+                raise
+            found = []
         state = found[0]["State"] if found else "pending"
         if state == "available":
             return

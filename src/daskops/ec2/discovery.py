@@ -1,5 +1,6 @@
 """Finding machines by their tags. The driver and the inventory plugin both come through here."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -25,6 +26,8 @@ class Instance:
     client_token: str
     profile: str
     zone: str
+    key_pair: str
+    created: datetime
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,7 @@ def clusters(account: Account) -> list[Summary]:
         values = tags.of(each)
         key = (values[tags.CLUSTER], values.get(tags.OWNER, ""))
         nodes.setdefault(key, []).append(_node(each))
-        # EC2 renews LaunchTime at every start. A disk's attachment keeps its date.
-        attached = (disk["Ebs"]["AttachTime"] for disk in each.get("BlockDeviceMappings", []))
-        times.setdefault(key, []).extend([each["LaunchTime"], *attached])
+        times.setdefault(key, []).append(_created(each))
     return [
         Summary(name, owner, found, zones, min(times[name, owner]))
         for (name, owner), found in sorted(nodes.items())
@@ -96,7 +97,15 @@ def read(instance: "InstanceTypeDef") -> Instance:
         client_token=instance.get("ClientToken", ""),
         profile=instance.get("IamInstanceProfile", {}).get("Arn", ""),
         zone=instance.get("Placement", {}).get("AvailabilityZone", ""),
+        key_pair=instance.get("KeyName", ""),
+        created=_created(instance),
     )
+
+
+def _created(instance: "InstanceTypeDef") -> datetime:
+    """EC2 renews LaunchTime at every start. A disk's attachment keeps its date."""
+    attached = (disk["Ebs"]["AttachTime"] for disk in instance.get("BlockDeviceMappings", []))
+    return min([instance["LaunchTime"], *attached])
 
 
 def _node(instance: "InstanceTypeDef") -> Node:
@@ -121,6 +130,12 @@ def _node(instance: "InstanceTypeDef") -> Node:
         gpus=int(gpus) if gpus.isdecimal() else 0,
         launched=instance["LaunchTime"],
     )
+
+
+def running_types(account: Account) -> Counter[tuple[str, bool]]:
+    """How many instances of each type and market run in the region, whoever launched them."""
+    every = _describe(account, [{"Name": "instance-state-name", "Values": ["pending", "running"]}])
+    return Counter((each["InstanceType"], "InstanceLifecycle" in each) for each in every)
 
 
 @plain_errors()

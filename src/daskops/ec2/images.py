@@ -49,6 +49,7 @@ class Image:
     root_size: int
     holds: str  # empty unless daskops baked it
     base: str  # its name, or that of the image that it was baked on
+    other_disks: tuple[tuple[str, int], ...]  # each one's device and GB
 
 
 @plain_errors()
@@ -73,7 +74,9 @@ def find(account: Account, name: str, architecture: str, owner: str) -> Image:
     size = disks.get(root, {}).get("VolumeSize", 0)
     holds = tags.of(image).get(tags.HOLDS, "")
     user = (STOCK[name].user if name in STOCK else None) or _login_user(account, image)
-    return Image(image["ImageId"], user, root, size, holds, tags.of(image).get(tags.BASE, name))
+    others = tuple((d, ebs["VolumeSize"]) for d, ebs in disks.items() if ebs and d != root)
+    base = tags.of(image).get(tags.BASE, name)
+    return Image(image["ImageId"], user, root, size, holds, base, others)
 
 
 def _login_user(account: Account, image: "ImageTypeDef | None") -> str | None:

@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any
 
 from daskops.ec2 import discovery, iam, tags, user_data
-from daskops.ec2.account import Account, once_visible
+from daskops.ec2.account import FULL, Account, once_visible
 from daskops.ec2.discovery import Instance
 from daskops.ec2.images import DEEP_LEARNING, Image
 from daskops.spec.schema import Spec
 
 GPU_ROOM = 30  # GB beside the Deep Learning image, for an environment with CUDA's libraries
+BATCH = 100  # the most that AWS advises for one call
+NEW_SECONDS = 60  # for EC2 to learn of a new key pair, security group or instance profile
 NO_CAPACITY = (
-    "InsufficientInstanceCapacity",
+    *FULL,
     "InsufficientFreeAddressesInSubnet",
     "SpotMaxPriceTooLow",
     "UnfulfillableCapacity",
@@ -25,6 +27,8 @@ NO_CAPACITY = (
 OVER_QUOTA = (
     "InstanceLimitExceeded",
     "MaxSpotInstanceCountExceeded",
+    "RequestResourceCountExceeded",
+    "ResourceCountExceeded",
     "VcpuLimitExceeded",
     "VolumeLimitExceeded",
 )
@@ -71,12 +75,14 @@ def parameters(
     values = {**own_tags, **site.tags, tags.USER: user or user_data.MADE_USER}
     config = user_data.for_builder(builder_seconds) if builder_seconds else user_data.for_node(spec)
     config |= {"ssh_authorized_keys": [site.extra_key]} if site.extra_key else {}
-    disk = {
-        "VolumeSize": disk_size(spec, image),
-        "VolumeType": spec.volume.type,
-        "Encrypted": True,
-        "DeleteOnTermination": True,
+    root = {"VolumeSize": disk_size(spec, image), "VolumeType": spec.volume.type}
+    others: dict[str, dict[str, Any]] = {
+        device: {"VolumeSize": size} for device, size in image.other_disks
     }
+    disks = [
+        {"DeviceName": device, "Ebs": disk | {"Encrypted": True, "DeleteOnTermination": True}}
+        for device, disk in {image.root_device: root, **others}.items()
+    ]
     interface = {
         "DeviceIndex": 0,
         "SubnetId": pool.subnet,
@@ -92,7 +98,7 @@ def parameters(
         "MaxCount": count,
         "KeyName": site.key_name,
         "NetworkInterfaces": [interface],
-        "BlockDeviceMappings": [{"DeviceName": image.root_device, "Ebs": disk}],
+        "BlockDeviceMappings": disks,
         "Monitoring": {"Enabled": spec.monitoring},
         "MetadataOptions": {"HttpTokens": "required", "HttpEndpoint": "enabled"},
         "InstanceInitiatedShutdownBehavior": "terminate"
@@ -115,9 +121,9 @@ def parameters(
     return call
 
 
-def run(account: Account, call: Mapping[str, Any]) -> dict[str, int]:
+def run(account: Account, call: Mapping[str, Any], patience: float) -> dict[str, int]:
     """Launch, and return each instance's place in the launch. A repeated call adds nothing."""
-    reply = once_visible(partial(account.ec2.run_instances, **call))
+    reply = once_visible(partial(account.ec2.run_instances, **call), patience)
     return {each["InstanceId"]: each["AmiLaunchIndex"] for each in reply["Instances"]}
 
 

@@ -1,7 +1,6 @@
 """What the account lets this caller do: permissions, and vCPU quotas."""
 
 import re
-from collections import Counter
 from typing import Any
 
 from daskops.ec2 import tags
@@ -44,40 +43,35 @@ def allowed_vcpus(account: Account, quota: Quota) -> int | None:
         return None
 
 
-@plain_errors()
-def running_types(account: Account) -> Counter[tuple[str, bool]]:
-    """How many instances of each type and market run in the region, whoever launched them."""
-    pages = account.ec2.get_paginator("describe_instances").paginate(
-        Filters=[{"Name": "instance-state-name", "Values": ["pending", "running"]}]
-    )
-    every = (each for page in pages for r in page["Reservations"] for each in r["Instances"])
-    return Counter((each["InstanceType"], "InstanceLifecycle" in each) for each in every)
-
-
 def denied_looks(account: Account) -> list[str]:
     return _denied(account, {f"describe_{kind}": {} for kind in LOOKS})
 
 
 def denied_creations(
-    account: Account, launch: dict[str, Any], vpc: str, public_key: str
+    account: Account,
+    launch: dict[str, Any],
+    values: dict[str, str],
+    vpc: str | None,
+    public_key: str | None,
 ) -> list[str]:
-    """Try, as dry runs, the calls that make a cluster. Those that change one need it to exist."""
-    name, marks = "daskops-doctor", {tags.FORMAT: tags.CURRENT_FORMAT}
-    calls = {
-        "run_instances": launch
-        | {"TagSpecifications": tags.at_creation(marks, "instance", "volume")},
-        "create_security_group": {
+    """Try, as dry runs, the calls that make a cluster. Those that change one need it to exist.
+
+    With no `vpc` it needs no security group, and with no `public_key` no key pair.
+    """
+    name, calls = "daskops-doctor", {"run_instances": launch}
+    if vpc:
+        calls["create_security_group"] = {
             "GroupName": name,
             "Description": name,
             "VpcId": vpc,
-            "TagSpecifications": tags.at_creation(marks, "security-group"),
-        },
-        "import_key_pair": {
+            "TagSpecifications": tags.at_creation(values, "security-group"),
+        }
+    if public_key:
+        calls["import_key_pair"] = {
             "KeyName": name,
             "PublicKeyMaterial": public_key.encode(),
-            "TagSpecifications": tags.at_creation(marks, "key-pair"),
-        },
-    }
+            "TagSpecifications": tags.at_creation(values, "key-pair"),
+        }
     return _denied(account, calls)
 
 

@@ -74,4 +74,4 @@ def _subnets(account: Account, by: str, values: list[str]) -> list[Any]:
     pages = account.ec2.get_paginator("describe_subnets").paginate(
         Filters=[{"Name": by, "Values": values}]
     )
-    return [each for page in pages for each in page["Subnets"]]
+    return [each for page in pages for each in page["Subnets"] if "CidrBlock" in each]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from daskops.ec2.account import Account, AwsError, plain_errors
+from daskops.ec2.account import DENIED, Account, AwsError, plain_errors
 
 Action = Literal["start", "stop", "reboot", "terminate"]
 
@@ -20,16 +20,21 @@ OF_ONE = (
     "OperationNotPermitted",
     "UnsupportedOperation",
     "VcpuLimitExceeded",
+    *DENIED,  # also what a policy that goes by tags makes of an id that EC2 does not know
 )
+
+
+@plain_errors()
+def all_or_none(account: Account, action: Action, ids: Sequence[str]) -> None:
+    if ids:
+        getattr(account.ec2, f"{action}_instances")(InstanceIds=list(ids))
 
 
 def switch(account: Account, action: Action, ids: Sequence[str]) -> dict[str, AwsError]:
     """Act on all that can be acted on, and return EC2's refusal of each of the others."""
     if len(ids) <= BATCH:
         try:
-            with plain_errors():
-                if ids:
-                    getattr(account.ec2, f"{action}_instances")(InstanceIds=list(ids))
+            all_or_none(account, action, ids)
             return {}
         except AwsError as error:
             if error.code not in OF_ONE:

@@ -1,8 +1,9 @@
 """Removing everything that carries a cluster's tags."""
 
+import contextlib
 import time
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 from daskops.ec2 import access, discovery, power
@@ -44,44 +45,52 @@ def leftovers(account: Account, label: Label) -> list[Leftover]:
     ]
 
 
-def remove(
-    account: Account, label: Label, unlisted: Collection[str], seconds: float
-) -> dict[str, str]:
-    """Delete until a fresh listing is empty. Return what is left, each with the reason.
+@dataclass
+class Teardown:
+    account: Account
+    label: Label
+    awaited: set[str]  # instances that are known to exist, whatever a listing says
+    on_terminated: Callable[[set[str]], None] = lambda ids: None
+    refused: dict[str, str] = field(default_factory=dict)
 
-    `unlisted` are instances known from a launch reply, which listings may not show yet.
-    """
-    deadline = time.monotonic() + seconds
-    awaited = set(unlisted)
-    refused: dict[str, str] = {}
-    pause = 0.2
-    while True:
-        nodes = [each.node for each in discovery.instances(account, label)]
-        awaited -= {node.id for node in nodes}
-        doomed = [node.id for node in nodes if node.alive and node.id not in refused]
-        errors = power.switch(account, "terminate", doomed + sorted(awaited))
-        refused |= {i: str(error) for i, error in errors.items() if error.code != power.NOT_FOUND}
-        left = {node.id: f"still {node.state}" for node in nodes if node.state != "terminated"}
-        left |= dict.fromkeys(awaited, "launched, and not yet listed by EC2")
-        if not left:
-            left, gave_up = _delete(leftovers(account, label))
-            refused |= gave_up
-        if left.keys() <= refused.keys() or time.monotonic() > deadline:
-            return {name: refused.get(name, reason) for name, reason in left.items()}
-        time.sleep(pause)
-        pause = min(pause * 1.3, 3)
+    def run(self, seconds: float) -> dict[str, str]:
+        """Delete until a fresh listing is empty. Return what is left, each with the reason."""
+        deadline, pause = time.monotonic() + seconds, 0.2
+        while True:
+            late = time.monotonic() > deadline
+            try:
+                left = self._instances() or self._rest()
+                if late or left.keys() <= self.refused.keys():
+                    return {name: self.refused.get(name, why) for name, why in left.items()}
+            except AwsError as error:
+                if late or not error.passing:
+                    raise
+            time.sleep(pause)
+            pause = min(pause * 1.3, 3)
 
+    def _instances(self) -> dict[str, str]:
+        nodes = {each.node.id: each.node for each in discovery.instances(self.account, self.label)}
+        unlisted = sorted(self.awaited - nodes.keys())
+        self.awaited = {*unlisted, *(node.id for node in nodes.values() if node.alive)}
+        doomed = sorted(self.awaited.difference(unlisted, self.refused))
+        errors = power.switch(self.account, "terminate", doomed)
+        self.on_terminated(set(doomed) - errors.keys())
+        self.refused |= {i: str(e) for i, e in errors.items() if e.code != power.NOT_FOUND}
+        with contextlib.suppress(AwsError):  # EC2 often knows an id before it lists it
+            power.all_or_none(self.account, "terminate", unlisted[: power.BATCH])
+        left = {i: f"still {node.state}" for i, node in nodes.items() if node.state != "terminated"}
+        return left | dict.fromkeys(unlisted, "launched, and not yet listed by EC2")
 
-def _delete(found: list[Leftover]) -> tuple[dict[str, str], dict[str, str]]:
-    """Return all that was listed, and the part of it that AWS will not delete."""
-    listed, refused = {}, {}
-    for each in found:
-        listed[each.id] = f"the {each.kind} is still listed"
-        try:
-            with plain_errors():
-                each.delete()
-        except AwsError as error:
-            listed[each.id] = str(error)
-            if error.code not in STILL_IN_USE and not error.code.endswith("NotFound"):
-                refused[each.id] = str(error)
-    return listed, refused
+    def _rest(self) -> dict[str, str]:
+        listed = {}
+        for each in leftovers(self.account, self.label):
+            listed[each.id] = f"the {each.kind} is still listed"
+            try:
+                with plain_errors():
+                    each.delete()
+            except AwsError as error:
+                listed[each.id] = str(error)
+                gone = error.code.endswith("NotFound")
+                if not (gone or error.passing or error.code in STILL_IN_USE):
+                    self.refused[each.id] = str(error)
+        return listed

@@ -103,7 +103,12 @@ class Client:
 
 def _describe(python: Path) -> dict[str, Any]:
     argv = [str(python), "-I", inspect_client.__file__]
-    done = subprocess.run(argv, capture_output=True, text=True, check=False)
+    try:
+        done = subprocess.run(
+            argv, input="", capture_output=True, text=True, timeout=120, check=False
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(f"{python} did not list its packages within 120 s.") from None
     if done.returncode:
         raise InputError(f"Cannot list the packages of {python}: {done.stderr.strip()[-500:]}")
     facts: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import rattler
 from packaging.utils import canonicalize_name
@@ -17,6 +18,7 @@ from daskops.model.errors import InputError
 from daskops.model.lock import Package
 from daskops.spec.layers import without_credentials
 
+SECONDS = 900
 # Runtimes that an export from macOS or Windows pins, and that Linux gets in other versions.
 FOREIGN_RUNTIMES = r"libcxx.*|llvm-openmp|intel-openmp|libgfortran\d*|libintl.*|_openmp_mutex"
 # An older sqlite overwrites libsqlite's library and breaks Python's own module. Solvers fall back
@@ -73,9 +75,12 @@ def solve(
     """Keep as much of `earlier` as can be, and the first possible of the sets in `preferences`."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return asyncio.run(_Solver(wish, target, mirror).run(python, preferences, earlier))
+            solving = _Solver(wish, target, mirror).run(python, preferences, earlier)
+            return asyncio.run(asyncio.wait_for(solving, SECONDS))
     except SolverError as error:
         problem = f"The environment cannot be solved for {target.platform}:\n{str(error).strip()}"
+    except TimeoutError:
+        problem = f"The conda channels were not read and solved within {SECONDS} s."
     except (GatewayError, InvalidChannelError) as error:
         problem = f"Cannot read the conda channels: {error}"
     raise InputError(without_credentials(problem))
@@ -184,6 +189,7 @@ class _Solver:
             locked_packages=self.locked,
             constraints=constraints,
             package_format_selection=formats,
+            timeout=timedelta(seconds=SECONDS),
         )
 
 

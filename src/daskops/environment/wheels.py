@@ -1,5 +1,6 @@
 """Building the user's own projects into wheels."""
 
+import base64
 import hashlib
 import os
 import re
@@ -7,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit, urlunsplit
+from urllib.parse import parse_qs, unquote, urlsplit, urlunsplit
 
 from daskops.environment import uv
 from daskops.environment.wish import Project
@@ -64,19 +65,35 @@ def _fingerprint(source: Path) -> str:
 def _clone(url: str, target: Path) -> Path:
     parts = urlsplit(url.removeprefix("git+"))
     path, _, revision = parts.path.partition("@")
+    variables = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    if parts.username and parts.scheme.startswith("http"):  # other users can read git's arguments
+        pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
+        parts = parts._replace(netloc=parts.netloc.rpartition("@")[2])
+        number = int(variables.get("GIT_CONFIG_COUNT", 0))
+        variables |= {
+            "GIT_CONFIG_COUNT": str(number + 1),
+            f"GIT_CONFIG_KEY_{number}": f"http.{parts.scheme}://{parts.netloc}/.extraHeader",
+            f"GIT_CONFIG_VALUE_{number}": f"Authorization: Basic {base64.b64encode(pair).decode()}",
+        }
     repository = urlunsplit(parts._replace(path=path, fragment=""))
     commands = [["clone", "--recurse-submodules", "--", repository, str(target)]]
     commands += [["-C", str(target), "checkout", revision, "--"]] if revision else []
     if not shutil.which("git"):
         raise InputError(without_credentials(f"{url} needs git on this machine."))
-    for command in commands:
-        done = subprocess.run(
-            ["git", *command],
-            env=os.environ | {"GIT_TERMINAL_PROMPT": "0"},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode:
-            raise InputError(without_credentials(f"Cannot fetch {url}: {done.stderr.strip()}"))
+    try:
+        for command in commands:
+            subprocess.run(
+                ["git", *command],
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=uv.SECONDS,
+                start_new_session=True,  # so that its ssh has no terminal to ask on
+                check=True,
+            )
+    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+        failed = isinstance(error, subprocess.CalledProcessError)
+        why = str(error.stderr).strip() if failed else f"git did not finish in {uv.SECONDS} s"
+        raise InputError(without_credentials(f"Cannot fetch {url}: {why}")) from None
     return target / parse_qs(parts.fragment).get("subdirectory", [""])[0]

@@ -15,8 +15,11 @@ class Observer:
     def step(self, node: str, doing: str) -> None:
         """What one node is doing now."""
 
-    def track(self, cluster: str, nodes: Sequence[Node]) -> None:
-        """The cluster's machines, each time they change, so that a failure can account for them."""
+    def track(self, cluster: str, nodes: Sequence[Node], in_doubt: int = 0) -> None:
+        """The cluster's machines, each time they change, so that a failure can account for them.
+
+        `in_doubt` more were asked for in a launch whose reply has not been seen.
+        """
 
     def launched(self, nodes: Sequence[Node]) -> None:
         """Machines that this command has just launched."""

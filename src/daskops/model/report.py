@@ -49,6 +49,7 @@ class Row:
     workers: int = 0
     tasks: Tasks = field(default_factory=Tasks)
     changes: list[str] = field(default_factory=list)  # tasks that changed, or would change, it
+    drift: list[str] = field(default_factory=list)  # those tasks, with what each found wrong
     hand_installed: list[str] = field(default_factory=list)
     error: Cause | None = None
 

@@ -49,12 +49,13 @@ def bake(request: Request, name: str, seconds: float, client: Client, observer: 
             base = tags.of(earlier[-1])[tags.BASE] if earlier else Spec().image
             cluster.raw = cluster.raw | {"image": base}
             cluster.spec = request.validate(cluster.raw)
-        if cluster.nodes:
+        if cluster.nodes or fleet.in_doubt:
             observer.say("Removing the builder of an interrupted bake")
             _remove_builder(cluster, fleet)
         try:
             return _bake(cluster, fleet, name, seconds, client)
         finally:
+            # This ends the bill first. Ctrl-C leaves it no time to wait and delete the free parts.
             _remove_builder(cluster, fleet)
 
 
@@ -143,7 +144,7 @@ def _stop(cluster: Cluster, fleet: Fleet, builder: Node) -> None:
     """Imaging a running machine reboots it, which would give it an identity again."""
     cluster.observer.step(builder.name, "stopping")
     refusal = fleet.switch("stop", [builder]).get(builder.id)
-    if refusal or (state := fleet.settled(builder, "stopped").state) != "stopped":
+    if refusal or (state := fleet.settled([builder], "stopped")[0].state) != "stopped":
         raise DaskopsError(f"The builder {builder.id} did not stop: {refusal or state}")
 
 

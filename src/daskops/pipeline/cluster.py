@@ -17,7 +17,7 @@ from daskops.spec import layers, load
 from daskops.spec.layers import Raw
 from daskops.spec.load import Request
 from daskops.spec.schema import Spec
-from daskops.ssh import login
+from daskops.ssh import keys, login
 from daskops.ssh.login import Login
 from daskops.state import store
 from daskops.state.store import Store
@@ -60,7 +60,19 @@ class Cluster:
         return Login(replace(node, user=user), self.spec.ssh, self.folder, control_path)
 
     def track(self) -> None:
-        self.observer.track(self.name, self.nodes)
+        self.observer.track(self.name, self.nodes, self.fleet.in_doubt if self.fleet else 0)
+
+    def refresh(self) -> None:
+        if self.fleet:
+            self.fleet.refresh()
+            self.track()
+
+    def forget_if_replaced(self) -> None:
+        """Drop the record of a cluster that has made way for another machine's of that name."""
+        assert self.fleet
+        ids = {each.cluster_id for each in self.fleet.instances if each.node.alive}
+        if ids and self.id and self.id not in ids and not self.fleet.in_doubt:
+            self.folder.delete()
 
     def read_spec(self) -> None:
         stored = self.folder.load(store.APPLIED) or {}
@@ -117,13 +129,22 @@ class Cluster:
         login.require_ssh()
         for key in {self.login(node).key for node in self.nodes}:
             if key:
-                login.check_key(key)
+                keys.check(key)
             elif self.fleet:
                 raise DaskopsError(
                     f"This machine does not have the SSH key of {self.name}, which was kept in "
                     "the state folder that launched it. `daskops share` there shows it. Copy it "
                     f"here and pass --key PATH, or run `daskops destroy --name {self.name}`."
                 )
+
+    def launched_with_another_key(self, node: Node) -> bool:
+        pairs = (
+            [i.key_pair for i in self.fleet.instances if i.node.id == node.id] if self.fleet else []
+        )
+        with contextlib.suppress(InputError):
+            if pairs and (key := self.login(node).key):
+                return access.stands_for_another_key(pairs[0], keys.public(key))
+        return False
 
     def ssh_sources(self, inside: str | None = None) -> dict[str, list[str]]:
         """`inside` is an address of the cluster's network, for when it has no nodes yet."""
@@ -168,9 +189,7 @@ def opened(
         cluster = Cluster(request, observer, folder, fleet, applying)
         if fleet:
             fleet.refresh()
-            ids = {each.cluster_id for each in fleet.instances if each.node.alive}
-            if ids and cluster.id and cluster.id not in ids:
-                folder.delete()  # that cluster was destroyed and made again, from elsewhere
+            cluster.forget_if_replaced()
         cluster.read_spec()
         cluster.track()
         yield cluster

@@ -7,7 +7,7 @@ from daskops.ec2.account import AwsError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.model.report import Cause, Report, Row, Status, count
-from daskops.pipeline import notebooks, variables
+from daskops.pipeline import notebooks, rivals, turns, variables
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.fleet import Fleet
 from daskops.pipeline.reach import NodeFailure, Reach
@@ -18,7 +18,6 @@ from daskops.ssh.connection import Connection
 from daskops.state import store
 
 SECONDS = 600
-REACH_SECONDS, GRACE_SECONDS = 10, 3
 
 
 def destroy(request: Request, observer: Observer, only_id: str | None = None) -> Report:
@@ -26,7 +25,13 @@ def destroy(request: Request, observer: Observer, only_id: str | None = None) ->
     with opened(request, observer, exclusive=True) as cluster:
         if only_id not in (None, cluster.id):
             raise cluster.not_found()
-        report = _terminate(cluster, cluster.fleet) if cluster.fleet else _clean(cluster)
+        if only_id and cluster.fleet and rivals.losers(cluster):
+            return _withdraw(cluster, cluster.fleet)
+        if cluster.fleet:
+            with turns.if_possible(cluster) as reach:
+                report = _terminate(cluster, cluster.fleet, reach)
+        else:
+            report = _clean(cluster)
         if report.problem is None:
             cluster.folder.delete()
         return report
@@ -34,25 +39,41 @@ def destroy(request: Request, observer: Observer, only_id: str | None = None) ->
 
 def remove_instances(cluster: Cluster, fleet: Fleet) -> dict[str, str]:
     """Return what is left of the cluster in AWS, each with the reason."""
-    left = teardown.remove(fleet.account, fleet.label, fleet.unlisted, SECONDS)
-    fleet.refresh()
-    cluster.track()
+    left = {}
+    try:
+        fleet.replay()  # the one way to learn the ids of instances that are not listed yet
+    except AwsError as error:
+        left["a launch that may have gone through"] = str(error)
+
+    def terminated(ids: set[str]) -> None:
+        fleet.note_terminated(ids)
+        cluster.track()
+
+    known = {node.id for node in cluster.nodes}
+    left |= teardown.Teardown(fleet.account, fleet.label, known, terminated).run(SECONDS)
+    cluster.refresh()
     return left
 
 
-def _terminate(cluster: Cluster, fleet: Fleet) -> Report:
+def _withdraw(cluster: Cluster, fleet: Fleet) -> Report:
+    """Terminate this machine's share of a cluster that another has launched too."""
+    ours = [i.node for i in fleet.instances if i.node.alive and i.cluster_id == cluster.id]
+    refused = fleet.switch("terminate", ours)
+    cluster.track()
+    return Report(cluster.name, [], problem=" ".join(refused.values()) or None)
+
+
+def _terminate(cluster: Cluster, fleet: Fleet, reach: Reach) -> Report:
     nodes, observer = cluster.nodes, cluster.observer
     others = teardown.leftovers(fleet.account, fleet.label)
     expected = bool(cluster.applied and cluster.applied.buckets)
     expected |= any("/daskops/" in each.profile for each in fleet.instances if each.node.alive)
-    if not (nodes or others or expected):
+    if not (nodes or others or expected or fleet.in_doubt):
         error = cluster.not_found()
         cluster.folder.delete()
         raise error
-    notes = []
-    if cluster.head:
-        with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
-            notes = notebooks.rescue(cluster, reach, cluster.head)
+    heads = [node for node in nodes if node.role == "head"]
+    notes = [note for head in heads for note in notebooks.rescue(cluster, reach, head)]
     lines = [f"  {node.name}  {node.role}  {node.id}  {node.instance_type}" for node in nodes]
     lines += [f"  {each.kind} {each.id}" for each in others if each.kind != "volume"]
     what = f"{count(len(nodes), 'instance')}, with their disks" if nodes else "what is left"
@@ -88,7 +109,7 @@ def _clean(cluster: Cluster) -> Report:
     cluster.check_keys()
     nodes = _every_machine(cluster)
     rows = {node.id: Row.of(node) for node in nodes}
-    with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
+    with turns.if_possible(cluster) as reach:
         ours: dict[str, Connection] = {}
         for node_id, attempt in reach.start(nodes).items():
             try:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from daskops.ec2 import access, hardware, images, limits, placement
+from daskops.ec2 import access, discovery, hardware, images, launch, limits, placement
 from daskops.ec2.account import Account
+from daskops.ec2.tags import Label
 from daskops.model.errors import DaskopsError
 from daskops.model.observer import Observer
 from daskops.pipeline import gpus
@@ -17,8 +18,8 @@ from daskops.pipeline.launching import QUOTA_ADVICE
 from daskops.pipeline.locate import locate
 from daskops.pipeline.plan import plan
 from daskops.spec.load import Request
-from daskops.spec.schema import Spec
-from daskops.ssh import login
+from daskops.spec.schema import S3, Spec
+from daskops.ssh import keys, login
 from daskops.state import credentials
 
 Verdict = Literal["ok", "failed", "unknown"]
@@ -65,7 +66,7 @@ def _ssh(spec: Spec) -> str:
         return "not needed on this machine"
     login.require_ssh()
     for key in filter(None, {spec.ssh.key, *(each.keypair for each in spec.instances or [])}):
-        login.check_key(Path(key))
+        keys.check(Path(key))
     return subprocess.run(["ssh", "-V"], capture_output=True, text=True, check=False).stderr.strip()
 
 
@@ -81,11 +82,14 @@ def _permissions(account: Account, spec: Spec) -> str:
         subnets = placement.subnets(account, [kind], spec.network)
         subnet = max(subnets, key=lambda each: kind in each.types)
         image = images.find(account, spec.image, architecture, spec.owner or account.caller)
-        launch = {"ImageId": image.id, "InstanceType": kind, "SubnetId": subnet.id}
-        counts = {"MinCount": 1, "MaxCount": 1, "MetadataOptions": {"HttpTokens": "required"}}
-        denied = limits.denied_creations(
-            account, launch | counts, subnet.vpc, credentials.unused_key()
-        )
+        values = Label(spec.name, spec.owner or account.caller).values("doctor", spec.tags)
+        groups = access.own(account, spec.ssh.key_name, spec.network.security_groups, subnet.vpc)
+        # The role that `s3:` asks for does not exist yet.
+        site = launch.Site(spec.model_copy(update={"s3": S3()}), values, "", groups)
+        call = launch.parameters(site, launch.Pool(kind, subnet.id), image, 1, {})
+        del call["KeyName"]
+        key = None if spec.ssh.key_name else credentials.unused_key()
+        denied = limits.denied_creations(account, call, values, None if groups else subnet.vpc, key)
     if denied:
         raise DaskopsError(f"not allowed: {', '.join(denied)}. `daskops iam-policy` has them all.")
     return "a cluster can be listed and launched. Stopping and terminating cannot be tried ahead."
@@ -93,10 +97,10 @@ def _permissions(account: Account, spec: Spec) -> str:
 
 def _quotas(account: Account, cluster: Cluster) -> Iterator[Check]:
     wanted: Counter[tuple[str, bool]] = Counter()
-    for launch in plan(cluster.spec, cluster.nodes).launches:
-        wanted[launch.types[0], launch.spot] += launch.count
+    for each in plan(cluster.spec, cluster.nodes).launches:
+        wanted[each.types[0], each.spot] += each.count
     wanted.update((str(node.instance_type), node.spot) for node in cluster.nodes if node.off)
-    running = limits.running_types(account)
+    running = discovery.running_types(account)
     if not wanted:
         yield Check("quota", "ok", "every node of the spec is running")
         return

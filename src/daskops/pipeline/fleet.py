@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from daskops.ec2 import discovery, launch, power
-from daskops.ec2.account import Account, AwsError
+from daskops.ec2.account import DENIED, Account, AwsError
 from daskops.ec2.discovery import Instance
 from daskops.ec2.tags import Label
 from daskops.model.node import Node
@@ -25,6 +26,8 @@ class Fleet:
         self.label = label
         self.instances: list[Instance] = []
         self.unlisted: list[str] = []
+        self.launched_here: set[str] = set()  # by this command
+        self._listed: list[Instance] = []
         self._folder = folder
         self._journal: list[dict[str, Any]] = []
         self._lock = threading.RLock()
@@ -35,6 +38,13 @@ class Fleet:
     @property
     def nodes(self) -> list[Node]:
         return [each.node for each in self.instances if each.node.alive]
+
+    @property
+    def in_doubt(self) -> int:
+        """How many instances were asked for in launches that may or may not have happened."""
+        listed = Counter(each.client_token for each in self.instances)
+        calls = (entry["call"] for entry in self._unanswered())
+        return sum(max(call["MaxCount"] - listed[call["ClientToken"]], 0) for call in calls)
 
     def refresh(self) -> None:
         with self._lock:
@@ -55,21 +65,18 @@ class Fleet:
     def launch(self, call: dict[str, Any]) -> int:
         """Return how many were launched. The call is saved first, so that a kill cannot lose it."""
         with self._lock:
-            entry = {"call": call, "at": time.time(), "launched": None}
+            entry = {"call": call, "launched": None}
             self._journal.append(entry)
-            self._save()
-            return self._send(entry)
+            return self._send(entry, launch.NEW_SECONDS)
 
     def replay(self) -> None:
         """Repeat each launch whose reply was never seen. Its token keeps it from doubling."""
-        tokens = {each.client_token for each in self.instances}
-        for entry in list(self._journal):
-            if entry["launched"] is None and entry["call"]["ClientToken"] not in tokens:
-                try:
-                    self._send(entry)
-                except AwsError as error:
-                    if not error.definite:
-                        raise
+        for entry in self._unanswered():
+            try:
+                self._send(entry, 0)
+            except AwsError as error:
+                if not error.definite:
+                    raise
 
     def switch(self, action: power.Action, nodes: Sequence[Node]) -> dict[str, str]:
         """Return AWS's refusals, by node id. A node that is between states is waited for."""
@@ -78,7 +85,7 @@ class Fleet:
         refused: dict[str, str] = {}
         while waiting:
             errors = power.switch(self.account, action, waiting)
-            self._ended |= set(waiting) - errors.keys() if action == "terminate" else set()
+            self.note_terminated(set(waiting) - errors.keys() if action == "terminate" else ())
             unlisted = self.unlisted
             self.refresh()
             alive = {node.id for node in self.nodes}
@@ -88,37 +95,49 @@ class Fleet:
                 if node_id in alive
                 and time.monotonic() < deadline
                 and (
-                    error.code == power.WRONG_STATE
-                    or (node_id in unlisted and error.code == power.NOT_FOUND)
+                    error.code in (power.WRONG_STATE, power.NOT_FOUND)
+                    or (node_id in unlisted and error.code in DENIED)
                 )
             ]
             refused |= {i: str(errors[i]) for i in (errors.keys() & alive) - set(waiting)}
             time.sleep(1 if waiting else 0)
         return refused
 
-    def settled(self, node: Node, state: str) -> Node:
-        """The node once it is in that state, or is gone, or has had its time."""
-        deadline = time.monotonic() + SWITCH_SECONDS
-        while (node := self.latest(node)).state != state and node.alive:
-            if time.monotonic() > deadline:
-                break
-            time.sleep(0.1)
-        return node
+    def note_terminated(self, ids: Collection[str]) -> None:
+        with self._lock:
+            self._ended.update(ids)
+            self._merge(self._listed)
 
-    def _send(self, entry: dict[str, Any]) -> int:
+    def settled(self, nodes: Sequence[Node], *states: str) -> list[Node]:
+        """The nodes once each is in one of the states, or is gone, or they have had their time."""
+        deadline = time.monotonic() + SWITCH_SECONDS
+        while True:
+            nodes = [self.latest(node) for node in nodes]
+            if all(n.state in states or not n.alive for n in nodes) or time.monotonic() > deadline:
+                return nodes
+            time.sleep(0.1)
+
+    def _unanswered(self) -> list[dict[str, Any]]:
+        return [entry for entry in self._journal if entry["launched"] is None]
+
+    def _send(self, entry: dict[str, Any], patience: float) -> int:
+        entry["at"] = time.time()
+        self._save()
         try:
-            entry["launched"] = launch.run(self.account, entry["call"])
+            entry["launched"] = launch.run(self.account, entry["call"], patience)
         except AwsError as error:
             if error.definite:
                 self._journal.remove(entry)
-                self._save()
             raise
-        self._save()
-        self._merge([each for each in self.instances if each.node.id not in self.unlisted])
+        finally:
+            entry["at"] = time.time()  # listings lag from the end of the call
+            self._save()
+        self.launched_here |= entry["launched"].keys()
+        self._merge(self._listed)
         return len(entry["launched"])
 
     def _merge(self, listed: list[Instance]) -> None:
-        seen = {each.node.id for each in listed}
+        self._listed, seen = listed, {each.node.id for each in listed}
         extra = [
             launch.unlisted(entry["call"], instance_id, index, entry["at"])
             for entry in self._journal

@@ -13,13 +13,14 @@ from daskops.ec2.account import AwsError
 from daskops.ec2.launch import Pool, Site
 from daskops.model.errors import InputError
 from daskops.model.report import Cause
-from daskops.pipeline import gpus
+from daskops.pipeline import gpus, rivals
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.fleet import Fleet
 from daskops.pipeline.plan import Launch, plan
-from daskops.ssh import login
+from daskops.ssh import keys
 from daskops.state import credentials
 
+KEY_TYPES = ("ssh-rsa ", "ssh-ed25519 ")
 QUOTA_ADVICE = "Ask for more in AWS's Service Quotas console, under Amazon EC2."
 
 
@@ -40,7 +41,9 @@ class Launcher:
         self._public_key = None
         # A key that goes with a key pair need not be readable here: it may be in the agent.
         with contextlib.suppress(*([InputError] if spec.ssh.key_name else [])):
-            self._public_key = spec.ssh.key and login.public_key(Path(spec.ssh.key))
+            self._public_key = spec.ssh.key and keys.public(Path(spec.ssh.key))
+        if self._public_key and not (spec.ssh.key_name or self._public_key.startswith(KEY_TYPES)):
+            raise InputError(f"EC2 takes only RSA and ed25519 keys, and {spec.ssh.key} is neither.")
         self._hardware = hardware.of(account, types)
         with ThreadPoolExecutor() as pool:
             subnets = pool.submit(placement.subnets, account, types, network, self._in_use())
@@ -82,6 +85,10 @@ class Launcher:
             # Workers with no head would only cost money.
             if cause := refusals.get(None) or self._fill(site, wanted):
                 refusals[wanted.group] = cause
+            elif wanted.role == "head":
+                ours = [n for n in self._cluster.nodes if n.id in self._fleet.launched_here]
+                for head in (node for node in ours if node.role == "head"):
+                    rivals.yield_to_other_head(self._cluster, head)
         return refusals
 
     def pools(self, wanted: Launch) -> list[Pool]:
@@ -175,11 +182,12 @@ class Launcher:
 
     def _drain(self, site: Site, pool: Pool, group: str | None, announce: bool) -> None:
         """Launch from one pool until nothing is lacking, or raise AWS's reason."""
-        cluster, most = self._cluster, None
+        cluster, most = self._cluster, launch.BATCH
         while lacking := [
             e for e in plan(cluster.spec, cluster.nodes).launches if e.group == group
         ]:
-            asked = replace(lacking[0], count=min(lacking[0].count, most or lacking[0].count))
+            asked = replace(lacking[0], count=min(lacking[0].count, most))
+            cluster.observer.track(cluster.name, cluster.nodes, asked.count)
             try:
                 got = self._fleet.launch(self.call(site, pool, asked))
             except AwsError as error:

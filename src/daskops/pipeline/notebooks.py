@@ -46,7 +46,6 @@ def rescue(cluster: Cluster, reach: Reach, head: Node) -> list[str]:
     """Save what can be saved, and say what was and was not."""
     try:
         cluster.check_keys()
-        cluster.admit_caller()
         saved = save(cluster.name, reach.to(head), whole_home=cluster.fleet is not None)
     except Exception as error:  # nothing here may keep a user from ending the bill
         reason = str(error).partition(", which was kept")[0]

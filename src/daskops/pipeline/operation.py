@@ -10,7 +10,7 @@ from daskops.model.errors import InputError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.pipeline import locking as locks
-from daskops.pipeline import record
+from daskops.pipeline import record, rivals, turns
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.launching import Launcher
 from daskops.pipeline.locking import Locking
@@ -18,7 +18,7 @@ from daskops.pipeline.plan import Launch
 from daskops.pipeline.provisioning import Provisioning
 from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.spec.load import Request
-from daskops.ssh.connection import Connection
+from daskops.ssh.connection import Connection, SshError
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Operation:
     client: Client
     reach: Reach
     provisioning: Provisioning
+    looking: bool = False
     trouble: str = "the cluster has no head"  # why `head` gave nothing
 
     def head(self) -> Connection | None:
@@ -45,7 +46,9 @@ class Operation:
             return None
         try:
             connection = self.reach.to(node)
-        except NodeFailure as failure:
+            if not self.looking:
+                turns.take(self.cluster, connection)
+        except (NodeFailure, SshError) as failure:
             self.trouble = str(failure)
             return None
         record.adopt(self.cluster, connection)
@@ -84,11 +87,13 @@ class Operation:
 
     def launch(self, launcher: Launcher | None) -> list[Node]:
         """Return the new nodes. What AWS refused goes into the report."""
-        before = {node.id for node in self.cluster.nodes}
+        fleet = self.cluster.fleet
+        before = set(fleet.launched_here) if fleet else set()
         try:
             self.provisioning.refusals |= launcher.launch_all() if launcher else {}
         finally:
-            new = [node for node in self.cluster.nodes if node.id not in before]
+            ours = fleet.launched_here - before if fleet else set()
+            new = [node for node in self.cluster.nodes if node.id in ours]
             self.cluster.observer.launched(new)
         return new
 
@@ -110,6 +115,7 @@ def begin(
     ):
         if cluster.fleet and not looking:
             cluster.fleet.replay()
+            cluster.track()
         if new and cluster.nodes:
             raise InputError(
                 f"A cluster named {cluster.name} exists. Attach to it with "
@@ -118,9 +124,10 @@ def begin(
         if new:  # an earlier cluster's settings must not carry over
             cluster.folder.delete()
             cluster.read_spec()
+        if not looking:
+            (rivals.settle if applying else rivals.refuse)(cluster)
         cluster.check_keys()
         if cluster.nodes and not looking:
             cluster.admit_caller()
-        yield Operation(
-            cluster, call.client, reach, Provisioning(cluster, reach, call.seconds, check)
-        )
+        provisioning = Provisioning(cluster, reach, call.seconds, check)
+        yield Operation(cluster, call.client, reach, provisioning, looking)

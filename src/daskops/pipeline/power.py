@@ -6,13 +6,12 @@ from daskops.model.errors import DaskopsError, Declined
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.model.report import Cause, Report, Row, Status, count
-from daskops.pipeline import operation, record, restarts, services, shutdown
+from daskops.pipeline import operation, record, restarts, services, shutdown, turns
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.operation import Call
 from daskops.pipeline.plan import plan
 from daskops.pipeline.reach import BOOT_SECONDS, Reach
-from daskops.pipeline.status import GRACE_SECONDS, REACH_SECONDS
 from daskops.spec.load import Request
 from daskops.state import store
 
@@ -21,19 +20,22 @@ NOT_OURS = "It never switches those on or off."
 
 def stop(request: Request, observer: Observer) -> Report:
     """Like `destroy`, this needs only AWS credentials."""
-    with opened(request, observer, exclusive=True) as cluster:
+    with opened(request, observer, exclusive=True) as cluster, turns.if_possible(cluster) as reach:
+        if cluster.fleet:
+            cluster.fleet.replay()
         fleet = cluster.require_fleet(NOT_OURS)
-        fleet.replay()
         nodes = cluster.nodes
         spot = [node for node in nodes if node.spot]
-        _confirm_stop(cluster, spot)
-        running = [node for node in nodes if not (node.spot or node.state == "stopped")]
+        _confirm_stop(cluster, reach, spot)
+        running = [node for node in nodes if not node.spot]  # a listing of `stopped` can be stale
         for node in [*running, *spot]:
             observer.step(node.name, "terminating" if node.spot else "stopping")
         refused = fleet.switch("terminate", spot) | fleet.switch("stop", running)
+        cluster.track()
         report = Report(cluster.name, [])
+        stopped = fleet.settled([node for node in running if node.id not in refused], "stopped")
         for node in nodes:
-            now = node if node.spot or node.id in refused else fleet.settled(node, "stopped")
+            now = next((each for each in stopped if each.id == node.id), node)
             row = Row.of(now)
             row.status = Status.STOPPED if now.alive and not node.spot else Status.REMOVED
             if node.id in refused or (row.status is Status.STOPPED and now.state != "stopped"):
@@ -45,28 +47,26 @@ def stop(request: Request, observer: Observer) -> Report:
         return report
 
 
-def _confirm_stop(cluster: Cluster, spot: list[Node]) -> None:
+def _confirm_stop(cluster: Cluster, reach: Reach, spot: list[Node]) -> None:
     lines = []
     if spot:
         lines.append("Spot instances cannot stop, so this terminates these, with their disks:")
         lines += [f"  {node.name}  {node.id}  {node.instance_type}" for node in spot]
-    if lost := _at_work(cluster):
+    if lost := _at_work(cluster, reach):
         lines.append(f"Stopping loses {lost}.")
     if lines:
         cluster.observer.confirm("\n".join([*lines, f"Stop {cluster.name}?"]))
 
 
-def _at_work(cluster: Cluster) -> str:
+def _at_work(cluster: Cluster, reach: Reach) -> str:
     if cluster.head is None or cluster.head.state != "running":
         return ""
     try:
         cluster.check_keys()
-        cluster.admit_caller()
-        with Reach(cluster, REACH_SECONDS, GRACE_SECONDS) as reach:
-            head = reach.to(cluster.head)
-            jobs = [e for e in head.host.watchdog.get("busy", []) if "CPU" in e or "job" in e]
-            lost = services.losses(cluster.spec, head)
-            return ", ".join(filter(None, [lost, *(f"work ({each})" for each in jobs)]))
+        head = reach.to(cluster.head)
+        jobs = [e for e in head.host.watchdog.get("busy", []) if "CPU" in e or "job" in e]
+        lost = services.losses(cluster.spec, head)
+        return ", ".join(filter(None, [lost, *(f"work ({each})" for each in jobs)]))
     except DaskopsError:  # which must not keep a user from ending the bill
         never_ran = cluster.applied and cluster.folder.read(store.LOCKS) is None
         return "" if never_ran else "whatever is running, which the head does not say"

@@ -1,17 +1,18 @@
 """From a list of nodes to a report: reach, converge, verify."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from daskops.ec2 import images
 from daskops.model.node import Node
 from daskops.model.report import Cause, Report, Row, Status
-from daskops.pipeline import reporting, restarts, waves
+from daskops.pipeline import reporting, restarts, rivals, turns, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import Reach, why_off
 from daskops.pipeline.verify import Verification
-from daskops.ssh.connection import Connection
+from daskops.ssh.connection import Connection, SshError
 
 CHECK_SECONDS = 8
 
@@ -29,15 +30,20 @@ class Provisioning:
     notes: list[str] = field(default_factory=list)
     verification: Verification | None = None
     skip: Sequence[str] = ()  # parts of the playbooks. With any, no node can be ready.
+    force: bool = False
 
     def run(self, locking: Locking, targets: Sequence[Node], visit: Sequence[Node] = ()) -> Report:
         """Converge `targets`, log in to those to `visit`, and leave the rest to the scheduler."""
+        rivals.refuse(self.cluster)
         alive = {node.id for node in self.cluster.nodes}  # EC2 may have taken one meanwhile
         targets = [node for node in targets if node.id in alive]
         attempts = self.reach.start([*targets, *(node for node in visit if node.id in alive)])
         self._renew(attempts.keys())
         if (head := self._head()) is None:
             return self.report()
+        if not self.check:
+            with contextlib.suppress(SshError):  # its row will say that the head is lost
+                turns.take(self.cluster, head)
         self._converge(locking, head, targets)
         if self.skip and not any(row.error for row in self.rows.values()):
             return self.unfinished()
@@ -93,7 +99,9 @@ class Provisioning:
         cluster = self.cluster
         if locking.before is None and cluster.fleet and cluster.spec.image not in images.STOCK:
             locking.take_from_image(head)
-        converging = waves.Waves(cluster, locking, self.rows, self.seconds, self.check, self.skip)
+        converging = waves.Waves(
+            cluster, locking, self.rows, self.seconds, self.check, self.skip, self.force
+        )
         try:
             converging.run(self.reach, head, targets)
         finally:

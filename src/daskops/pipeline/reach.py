@@ -111,15 +111,17 @@ class Reach:
         cluster, boot = self._cluster, self._boot_allowance(node)
         deadline = time.monotonic() + min(max(boot, self._grace), self._seconds)
         cluster.observer.step(node.name, "booting" if boot else "connecting")
-        pause = 0.25
+        pause, least = 0.25, PROBE_SECONDS if cluster.login(node).proxied else 10
         while True:
             if node.state == "running" and node.address:
                 try:
-                    return self._connect(node, max(deadline - time.monotonic(), 10))
+                    return self._connect(node, max(deadline - time.monotonic(), least))
                 except SshError as error:
                     failure = NodeFailure(node, "ssh", str(error), Status.UNREACHABLE)
                     # On first boot, sshd can be up before the key is in place.
-                    if error.permanent or (error.refused and not boot):
+                    if error.permanent or (
+                        error.refused and (not boot or cluster.launched_with_another_key(node))
+                    ):
                         raise failure from None
                     if error.refused:
                         deadline = min(deadline, time.monotonic() + 60)

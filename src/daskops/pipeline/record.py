@@ -69,9 +69,15 @@ def _as_seen_from_here(cluster: Cluster, applied: layers.Raw) -> str:
 def _catch_up(cluster: Cluster, head: Connection) -> None:
     """Another machine has changed the cluster. Paths and passwords stay this machine's own."""
     folder, host = cluster.folder, head.host
-    found = read_files(
-        head, f"{host.node_dir}/record", [store.APPLIED, store.VARIABLES, store.ROLES]
-    )
+    names = [
+        store.APPLIED,
+        store.VARIABLES,
+        store.ROLES,
+        store.CA,
+        store.CERTIFICATE,
+        store.TLS_KEY,
+    ]
+    found = read_files(head, f"{host.node_dir}/record", names)
     found |= read_files(head, f"{host.prefix}/share", [store.LOCKS])
     ours, theirs = folder.load(store.APPLIED), json.loads(found.pop(store.APPLIED))
     spec = {key: value for key, value in theirs["spec"].items() if key not in ACCESS}

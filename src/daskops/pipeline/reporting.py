@@ -1,10 +1,11 @@
 """The rows of a cluster, from its node list to the finished report."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from daskops.environment.client import Client
 from daskops.model.report import Cause, Report, Row, Status, count
-from daskops.pipeline import locking, variables, waves
+from daskops.pipeline import locking, rivals, variables, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.plan import plan
 from daskops.pipeline.verify import Verification
@@ -12,10 +13,7 @@ from daskops.pipeline.verify import Verification
 
 def rows(cluster: Cluster) -> dict[str, Row]:
     """A row for each node, by id."""
-    found = {node.id: Row.of(node) for node in cluster.nodes}
-    for node in [node for node in cluster.nodes if node.role == "head"][1:]:
-        found[node.id].fail(Cause("ec2", "a second head. Terminate it, or destroy the cluster"))
-    return found
+    return {node.id: Row.of(node) for node in cluster.nodes}
 
 
 def finish(
@@ -27,15 +25,23 @@ def finish(
 ) -> Report:
     """`refusals` says why a group, or the head under None, was not launched in full."""
     head = cluster.head
+    for node in (node for node in cluster.nodes if node.id not in by_id):
+        by_id[node.id] = Row.of(node)
+        by_id[node.id].fail(Cause("ec2", "another command launched it meanwhile"), Status.PENDING)
+    for node in rivals.losers(cluster):
+        by_id[node.id].fail(rivals.CAUSE)
     for row in by_id.values():
         if row.status is Status.PENDING and row.error is None:
             row.fail(waves.blame(head) if head else Cause("head", "the cluster has no head"))
     every = sorted(by_id.values(), key=lambda row: (len(row.name), row.name))
     wanted = sum(len(variables.worker_names(cluster.spec, node)) for node in cluster.nodes)
+    alive = {node.id for node in cluster.nodes}
+    taken = Counter(row.group for i, row in by_id.items() if row.error and i not in alive)
     for launch in plan(cluster.spec, cluster.nodes).launches:
         absent = Cause("launch", "it has no instance. `daskops repair` launches one")
         wanted += launch.count * cluster.spec.group(launch.group).nprocs if launch.group else 0
-        for row in launch.rows():
+        # One that EC2 took during this command has its row, with EC2's reason.
+        for row in launch.rows()[: max(launch.count - taken[launch.group], 0)]:
             row.fail((refusals or {}).get(launch.group, absent), Status.NOT_LAUNCHED)
             every.insert(len(every) if launch.group else 0, row)
     report = Report(

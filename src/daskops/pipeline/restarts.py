@@ -1,12 +1,11 @@
 """What each node runs, and asking before a change that restarts services which are in use."""
 
-import functools
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from daskops.converge.content import ansible_root
+from daskops.converge import content
 from daskops.model.node import Node
 from daskops.pipeline import services, variables
 from daskops.pipeline.cluster import Cluster
@@ -36,7 +35,8 @@ def settings(
     """Digests of what a node's services depend on. A service that it lacks has None."""
     spec = cluster.applied if old and cluster.applied else cluster.spec
     lock = locking.before.platforms[platform] if old and locking.before else locking.lock(platform)
-    shared = [lock.id, locking.variables | spec.env, spec.dask, _own_files(), dict(spec.ports)]
+    own_files = content.digest(*(f"roles/{each}" for each in SERVICE_FILES))
+    shared = [lock.id, locking.variables | spec.env, spec.dask, own_files, dict(spec.ports)]
     shared.append(cluster.head and cluster.head.id)
     worker = spec.group(node.group).model_dump(
         include={"nprocs", "nthreads", "options", "resources"}
@@ -131,13 +131,6 @@ def _running(cluster: Cluster, locking: Locking, head: Connection) -> Mapping[st
 def _remembered(cluster: Cluster) -> dict[str, Settings] | None:
     document = cluster.folder.load(store.RUNNING)
     return dict(document["nodes"]) if document else None
-
-
-@functools.cache
-def _own_files() -> str:
-    roles = ansible_root() / "roles"
-    paths = sorted(path for pattern in SERVICE_FILES for path in roles.glob(pattern))
-    return _digest([path.read_text() for path in paths])
 
 
 def _digest(value: object) -> str:

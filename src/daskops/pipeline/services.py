@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
+from daskops.model.errors import DaskopsError
 from daskops.model.report import count
 from daskops.spec.schema import Spec
 from daskops.ssh.connection import LOOK, Connection, SshError
@@ -15,6 +16,7 @@ LOG_LINES = 15
 FRAME = re.compile(r"\s|Traceback \(|The above exception|During handling")
 ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] |NVMLError")
 WRAPPER = re.compile(r"(?i)failed to (start|initialize)|failure-to-start|nanny-instantiate-failed")
+AGENT_IMPORT = re.compile(rb"^from daskops\.agent\.(\w+) import .*$", re.M)
 TIMESTAMP = re.compile(r"^(\[\w )?\d{4}-\d\d-\d\d [\d:,.]+\W*")
 
 # Of a service's processes, the one that is doing worst.
@@ -69,7 +71,18 @@ def jupyter(spec: Spec, head: Connection) -> dict[str, Any]:
 
 
 def agent_script(name: str) -> bytes:
-    return (resources.files("daskops.agent") / f"{name}.py").read_bytes()
+    """As one file, since nodes do not have daskops."""
+    source = (resources.files("daskops.agent") / f"{name}.py").read_bytes()
+    return AGENT_IMPORT.sub(lambda found: agent_script(found[1].decode()), source)
+
+
+def require_own_jupyter(spec: Spec, head: Connection) -> None:
+    script = agent_script("jupyter") + f"print(jupyter_listens({spec.ports.jupyter}))".encode()
+    if head.run(head.as_service([head.host.python, "-IS", "-"]), script).split()[-1:] != [b"True"]:
+        raise DaskopsError(
+            f"JupyterLab is not what listens on the head's port {spec.ports.jupyter}. "
+            "`daskops status` says why."
+        )
 
 
 def losses(spec: Spec, head: Connection, dask: bool = True, kernels: bool = True) -> str:
@@ -89,6 +102,7 @@ def ask_agent(head: Connection, name: str, request: object, seconds: float) -> d
     """Run one of the agent's scripts in the cluster's environment."""
     # -I keeps a file of the user's, such as dask.py, from standing in for a library.
     command = head.in_environment(["python", "-I", "-", json.dumps(request), LOOK])
+    command = ["timeout", f"{seconds:.0f}", *command]  # ending ssh would not end it
     output = head.run(head.as_service(command), agent_script(name), seconds)
     try:
         answer: dict[str, Any] = json.loads(output.splitlines()[-1])

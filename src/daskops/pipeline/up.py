@@ -37,6 +37,7 @@ class Options:
     shrink: bool = True  # whether workers that the spec has no place for may go
     only: tuple[str, ...] = ()
     check: bool = False
+    force: bool = False  # run every task, even on a node that matches its fingerprint
     dry_run: bool = False
     relock: bool = False
     write_file: bool = True
@@ -102,7 +103,7 @@ def converge(op: Operation, options: Options) -> Report:
     if not options.provision:
         return op.provisioning.unfinished()
 
-    op.provisioning.skip = options.skip
+    op.provisioning.skip, op.provisioning.force = options.skip, options.force
     staying = _without(cluster.nodes, leaving)
     chosen = [node for node in staying if node.role == "head" or node in only or not only]
     report = op.provisioning.run(locking, chosen, visit=staying)
@@ -154,14 +155,17 @@ def _commit(cluster: Cluster, locking: Locking) -> None:
     old, fleet = cluster.applied, cluster.fleet
     if fleet and old and old.buckets and not cluster.spec.buckets:
         iam.withdraw(fleet.account, cluster.id)
+    if credentials.renew_if_expired(cluster.folder):
+        cluster.observer.say("The cluster's certificates had expired, and are renewed")
+        record.advance(cluster)
     record.commit(cluster)
     if fleet and cluster.spec.buckets:
         iam.grant(fleet.account, fleet.label, cluster.id, cluster.spec.s3)
     if fleet and (profile := iam.profile_of(cluster.spec, cluster.id)):
-        lacking = [each.node for each in fleet.instances if not each.profile]
-        iam.attach(
-            fleet.account, profile, [n.id for n in lacking if n.state in ("running", "stopped")]
-        )
+        lacking = [each.node for each in fleet.instances if each.node.alive and not each.profile]
+        steady = fleet.settled(lacking, "running", "stopped")  # EC2 takes it in no other state
+        bare = {each.node.id for each in fleet.instances if not each.profile}
+        iam.attach(fleet.account, profile, [n.id for n in steady if n.alive and n.id in bare])
     if locking.before and locking.before != locking.locks:
         record.advance(cluster)
     locking.save(in_use=False)

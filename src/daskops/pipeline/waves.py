@@ -7,16 +7,18 @@ environment, and is called off if that node or the head fails.
 import concurrent.futures
 import shutil
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from daskops.converge import inventory
+from daskops.converge.inventory import Entry
 from daskops.converge.runner import Run
 from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
-from daskops.model.report import Cause, Row, Status
-from daskops.pipeline import own_roles, record, variables
+from daskops.model.report import Cause, Row, Status, Tasks
+from daskops.pipeline import own_roles, record, shortcut, variables
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import NodeFailure, Reach
@@ -48,6 +50,21 @@ def admit(cluster: Cluster, attempt: Future[Connection], row: Row) -> Connection
     return connection
 
 
+@dataclass(frozen=True)
+class Wave:
+    playbook: str
+    members: dict[Connection, Entry]
+    needs: list[Connection]  # the nodes whose failure calls it off
+    seconds: float
+
+    def only(self, wanted: Callable[[Connection, Entry], bool]) -> "Wave":
+        return replace(self, members={c: e for c, e in self.members.items() if wanted(c, e)})
+
+    @property
+    def hosts(self) -> dict[str, Entry]:
+        return {each.login.node.id: entry for each, entry in self.members.items()}
+
+
 @dataclass
 class Waves:
     cluster: Cluster
@@ -56,6 +73,7 @@ class Waves:
     seconds: float
     check: bool
     skip: Sequence[str] = ()  # parts of the playbooks
+    force: bool = False  # whether a node that matches its fingerprint gets the playbook too
     notes: list[str] = field(default_factory=list)
     converged: list[Connection] = field(default_factory=list)
     _interrupted: threading.Event = field(default_factory=threading.Event)
@@ -70,10 +88,13 @@ class Waves:
         with ThreadPoolExecutor(MAX_WAVES) as self._pool:
             try:
                 with_head = len(workers) < len(nodes)
-                waves = self._start("head.yml", [head], None) if with_head else self._tell_head()
+                self._running = [] if with_head else self._tell_head()
+                known = [self._admit(self._wave("head.yml", [head], None))] if with_head else []
                 for batch in self._arrivals(reach, workers):
-                    waves += self._start_workers(batch)
-                for wave in waves:
+                    self._compare([*known, *map(self._admit, self._worker_waves(batch))])
+                    known = []
+                self._compare(known)
+                for wave in self._running:
                     wave.result()
             finally:
                 self._interrupted.set()
@@ -88,20 +109,47 @@ class Waves:
                 admitted = (admit(self.cluster, f, self.rows[waiting.pop(f)]) for f in done)
                 yield [connection for connection in admitted if connection]
 
-    def _start_workers(self, batch: list[Connection]) -> list[Future[None]]:
+    def _worker_waves(self, batch: list[Connection]) -> Iterator[Wave]:
         """One node of each platform and prefix builds, and the rest copy from it."""
-        waves = []
         followers: dict[Connection, list[Connection]] = {}
-        for connection in batch:
+        for connection in sorted(batch, key=lambda each: each.login.node.number):
             variant = (connection.host.platform, connection.host.prefix)
             builder = self._builders.setdefault(variant, connection)
             if builder is connection:
-                waves += self._start("workers.yml", [connection], None)
+                yield self._wave("workers.yml", [connection], None)
             else:
                 followers.setdefault(builder, []).append(connection)
         for builder, members in followers.items():
-            waves += self._start("workers.yml", members, builder)
-        return waves
+            yield self._wave("workers.yml", members, builder)
+
+    def _admit(self, wave: Wave) -> Wave:
+        """Start the nodes that certainly have work to do, and return the others."""
+
+        def known(node: Connection, entry: Entry) -> bool:
+            return not self.force and entry["vars"]["cluster_inputs"] == node.host.inputs != ""
+
+        self._start(wave.only(lambda node, entry: not known(node, entry)))
+        return wave.only(known)
+
+    def _compare(self, waves: list[Wave]) -> None:
+        """Start the nodes that differ from their fingerprints."""
+        if not (hosts := {name: entry for wave in waves for name, entry in wave.hosts.items()}):
+            return
+        for name in hosts:
+            self.cluster.observer.step(self.rows[name].name, "comparing with its last run")
+        began = time.monotonic()
+        same = shortcut.unchanged(hosts, self._scratch, self.seconds / 2, self._called_off)
+        left = self.seconds - (time.monotonic() - began)
+        for wave in waves:
+            for node in (each for each in wave.members if each.login.node.id in same):
+                self.rows[node.login.node.id].tasks = Tasks(ok=1)
+                self.converged.append(node)
+            changed = wave.only(lambda node, _: node.login.node.id not in same)
+            self._start(replace(changed, seconds=left))
+
+    def _start(self, wave: Wave) -> None:
+        if wave.members:
+            self._running.append(self._pool.submit(self._converge, wave))
 
     def _tell_head(self) -> list[Future[None]]:
         """Other machines learn of a new spec from the head's copy."""
@@ -118,48 +166,41 @@ class Waves:
 
         return [self._pool.submit(write)]
 
-    def _start(
-        self, playbook: str, members: list[Connection], source: Connection | None
-    ) -> list[Future[None]]:
-        cluster, head = self.cluster, self._head
-        needs = [each for each in (head, source) if each and each not in members]
+    def _wave(self, playbook: str, members: list[Connection], source: Connection | None) -> Wave:
+        needs = [each for each in (self._head, source) if each and each not in members]
         try:
-            hosts = {
-                each.login.node.id: variables.entry(
-                    cluster,
-                    self.locking,
-                    each,
-                    head.host,
-                    source.host if source else None,
-                    self.seconds,
-                    {
-                        "daskops_skip": list(self.skip),
-                        "daskops_own_roles": own_roles.for_node(self._roles, each.login.node),
-                    },
-                )
-                for each in members
-            }
+            entries = {each: self._entry(each, source) for each in members}
         except DaskopsError as error:  # no lock can be made for their platform
+            entries = {}
             for each in members:
                 self.rows[each.login.node.id].fail(Cause("solve", str(error)))
-            return []
-        run = Run(
-            playbook,
-            hosts,
+        return Wave(playbook, entries, needs, self.seconds)
+
+    def _entry(self, node: Connection, source: Connection | None) -> Entry:
+        more = {
+            "daskops_skip": list(self.skip),
+            "daskops_own_roles": own_roles.for_node(self._roles, node.login.node),
+        }
+        head, origin = self._head.host, source.host if source else None
+        entry = variables.entry(self.cluster, self.locking, node, head, origin, self.seconds, more)
+        entry["vars"]["cluster_inputs"] = shortcut.inputs(entry)
+        return entry
+
+    def _converge(self, wave: Wave) -> None:
+        step, needs = self.cluster.observer.step, wave.needs
+        outcomes = Run(
+            wave.playbook,
+            wave.hosts,
             self._scratch,
             # Those who wait for a build must outlast it, for its failure to be the one reported.
-            self.seconds + (5 if needs else 0),
+            wave.seconds + (5 if needs else 0),
             self.check,
-            on_role=lambda host, role: cluster.observer.step(self.rows[host].name, f"role {role}"),
+            on_role=lambda host, role: step(self.rows[host].name, f"role {role}"),
             called_off=lambda: self._called_off(needs),
-        )
-        return [self._pool.submit(self._converge, run, members, needs)]
-
-    def _converge(self, run: Run, members: list[Connection], needs: list[Connection]) -> None:
-        outcomes = run.outcomes()
-        for member in members:
+        ).outcomes()
+        for member in wave.members:
             row, outcome = self.rows[member.login.node.id], outcomes[member.login.node.id]
-            row.tasks, row.changes = outcome.tasks, outcome.changes
+            row.tasks, row.changes, row.drift = outcome.tasks, outcome.changes, outcome.drift
             self.notes += [f"{row.name}: {note}" for note in outcome.notes]
             if outcome.error and outcome.error.message == "called off":
                 culprit = next(filter(self._failed, needs), self._head)
@@ -170,7 +211,7 @@ class Waves:
                 )
             else:
                 self.converged.append(member)
-            self.cluster.observer.step(row.name, str(row.status) if row.error else "provisioned")
+            step(row.name, str(row.status) if row.error else "provisioned")
 
     def _called_off(self, needs: Sequence[Connection] = ()) -> str | None:
         return "called off" if self._interrupted.is_set() or any(map(self._failed, needs)) else None

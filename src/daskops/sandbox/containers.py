@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from daskops.sandbox import disks, images, metadata, network
+from daskops.sandbox import disks, filters, images, metadata, network
 from daskops.sandbox.system import NAME, RUN_DIR, run
 
 # crun refuses hosts with hybrid cgroups.
@@ -36,6 +36,7 @@ class Container:
     private_address: str
     public_address: str | None = None
     metadata_service: metadata.Service | None = None
+    frozen: bool = False
 
     @property
     def name(self) -> str:
@@ -45,7 +46,10 @@ class Container:
     def seed(self) -> Path:
         return RUN_DIR / "seeds" / self.instance_id
 
-    def create(self, ami_id: str, public_keys: list[str], user_data: bytes, disk: bool) -> None:
+    def create(
+        self, ami_id: str, public_keys: list[str], user_data: bytes, disk: bool, room: int
+    ) -> None:
+        """With `room`, /opt is empty and holds only that many megabytes."""
         hostname = "ip-" + self.private_address.replace(".", "-")
         identity = {
             "instance-id": self.instance_id,
@@ -80,6 +84,7 @@ class Container:
             f"--ulimit=nproc={MAX_PROCESSES}:{MAX_PROCESSES}",
             f"--volume={self.seed}:/var/lib/cloud/seed/nocloud:ro",
             *([f"--device={disks.attach(self.instance_id)}:{disks.DEVICE}"] if disk else []),
+            *([f"--tmpfs=/opt:exec,notmpcopyup,mode=755,size={room}m"] if room else []),
             "--pull=never",
             images.for_ami(ami_id),
             *("sh", "-c", INIT),
@@ -95,7 +100,24 @@ class Container:
         """Wait until the container ends, and say whether it asked to be rebooted."""
         return run(*PODMAN, "wait", self.name, check=False).strip() == str(REBOOT_EXIT)
 
+    def admit(self, rules: list[str]) -> None:
+        filters.admit(self.instance_id, rules)
+
+    def freeze(self) -> None:
+        if not self.frozen:
+            run(*PODMAN, "pause", self.name)
+            self.frozen = True
+
+    def thaw(self) -> None:
+        if self.frozen:
+            self.frozen = False
+            run(*PODMAN, "unpause", self.name)
+
+    def make_room(self) -> None:
+        run(*PODMAN, "exec", self.name, "mount", "-o", "remount,size=50%", "/opt", check=False)
+
     def stop(self, grace: int = 30) -> None:
+        self.thaw()
         run(*PODMAN, "stop", "--ignore", f"--time={grace}", self.name)
         self._withdraw()
 
@@ -128,6 +150,7 @@ class Container:
 
 def remove_all() -> None:
     if ids := run(*PODMAN, "ps", "--all", "--quiet", f"--filter=label={NAME}").split():
+        run(*PODMAN, "unpause", *ids, check=False)
         run(*PODMAN, "rm", "--force", "--time=0", *ids)
     disks.remove()
     shutil.rmtree(RUN_DIR / "seeds", ignore_errors=True)

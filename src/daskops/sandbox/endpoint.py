@@ -1,15 +1,15 @@
 """What the daemon answers: AWS's APIs, the caller's address, and orders for faults."""
 
-import io
 import re
-from urllib.parse import parse_qs
+import socket
 
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug import Request, Response
 
 from daskops.model.errors import InputError
-from daskops.sandbox import control, network
+from daskops.sandbox import control, faults, firewall, network
+from daskops.sandbox.calls import Call
 from daskops.sandbox.machine import MOTO_LOCK
 from daskops.sandbox.orders import Orders
 
@@ -28,21 +28,24 @@ def application(request: Request) -> Response:
     with MOTO_LOCK:
         if request.path == control.FAULT_PATH:
             return _order(request, account)
+        call = Call.read(request, account)
         if "daskops" in request.user_agent.string.split():
-            _record(request, account)
-        reply = Response.from_app(_moto, request.environ, buffered=True)
+            with control.CALLS.open("a") as calls:
+                print(account, f"{call.service}:{call.action}", file=calls)
+        return call.early_reply() or _act(request, call)
+
+
+def _act(request: Request, call: Call) -> Response:
+    reply = Response.from_app(_moto, request.environ, buffered=True)
     if reply.status_code == 400 and b"<Code>InsufficientInstanceCapacity<" in reply.data:
         reply.status_code = 500  # as on EC2, where clients take it for a fault worth retrying
+    if reply.status_code == 200 and call.action in firewall.CHANGED_BY:
+        firewall.update(call.account)
+    if reply.status_code == 200 and call.action == "RunInstances":
+        call.note_launch()
+        if faults.by_account[call.account].spend("lost_replies"):
+            request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
     return reply
-
-
-def _record(request: Request, account: str) -> None:
-    body = request.get_data()
-    request.environ["wsgi.input"] = io.BytesIO(body)  # moto reads it again
-    service = request.headers["Authorization"].split("/")[3]
-    target = request.headers.get("X-Amz-Target", "").rpartition(".")[2]
-    with control.CALLS.open("a") as calls:
-        print(account, f"{service}:{target or parse_qs(body.decode())['Action'][0]}", file=calls)
 
 
 def _order(request: Request, account: str) -> Response:

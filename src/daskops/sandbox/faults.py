@@ -1,14 +1,14 @@
 """What has been made to go wrong in each account, and its effect on launches and listings."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from moto.ec2.exceptions import EC2ClientError
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 from moto.ec2.models.instances import Instance
 
-from daskops.sandbox.machine import Machine
+from daskops.sandbox.machine import Fate, Machine
 
 
 @dataclass
@@ -30,14 +30,22 @@ class Faults:
     shortages: list[Shortage] = field(default_factory=list)
     quotas: dict[str, int] = field(default_factory=dict)  # vCPUs, by market
     lag: float = 0
-    # For each of the next launches' instances: how long its sshd stays out of reach.
-    silences: list[float] = field(default_factory=list)
+    # For each field of a machine's fate: its values for the next instances.
+    fates: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    calls: Counter[str] = field(default_factory=Counter)  # how many more each fault strikes
+    good_calls: int | None = None  # before the credentials expire
     listed_at: dict[str, float] = field(default_factory=dict)
 
     def grant(
-        self, wanted: int, instance_type: str, zone: str, market: str, running: list[Instance]
+        self,
+        least: int,
+        wanted: int,
+        instance_type: str,
+        zone: str,
+        market: str,
+        running: list[Instance],
     ) -> int:
-        """How many of a launch there is room for. With room for none, raise as EC2 does."""
+        """How many of a launch there is room for. Below `least`, raise as EC2 does."""
         if (quota := self.quotas.get(market)) is not None:
             used = sum(vcpus(each.instance_type) for each in running if market_of(each) == market)
             if used + wanted * vcpus(instance_type) > quota:
@@ -47,7 +55,7 @@ class Faults:
                 )
         short = [each for each in self.shortages if each.covers(instance_type, zone, market)]
         granted = min([wanted, *(each.left for each in short)])
-        if not granted:
+        if granted < least:
             message = f"There is no {market} capacity for {instance_type} in {zone}."
             raise EC2ClientError("InsufficientInstanceCapacity", message)
         for each in short:
@@ -56,8 +64,19 @@ class Faults:
 
     def befall(self, machine: Machine) -> None:
         self.listed_at[machine.instance.id] = time.monotonic() + self.lag
-        if self.silences:
-            machine.silence = self.silences.pop(0)
+        machine.fate = Fate(**{name: left.pop(0) for name, left in self.fates.items() if left})
+
+    def spend(self, fault: str) -> bool:
+        """Whether it strikes this call."""
+        strikes = self.calls[fault] > 0
+        self.calls[fault] -= strikes
+        return strikes
+
+    def has_expired(self) -> bool:
+        if self.good_calls is None:
+            return False
+        self.good_calls -= 1
+        return self.good_calls < 0
 
     def hides(self, instance_id: str) -> bool:
         return time.monotonic() < self.listed_at.get(instance_id, 0)

@@ -22,7 +22,8 @@ FROM_STATES = {
     "reboot": ["running"],
 }
 
-launches: dict[tuple[str, str], Reservation] = {}
+launches: dict[tuple[str, str, str], Reservation] = {}
+_asked: dict[str, int] = {}
 
 
 def replaces(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -56,7 +57,8 @@ def next_private_address(self: Subnet, original: Any, instance: Instance) -> str
 
 @replaces(InstanceResponse, "run_instances")
 def launch_request(self: InstanceResponse, original: Any) -> Any:
-    self.params["MinCount"] = self.params["MaxCount"]  # moto reads only the former
+    # moto reads only MinCount, and hands the backend no other count.
+    _asked["least"], self.params["MinCount"] = int(self.params["MinCount"]), self.params["MaxCount"]
     # moto gives the profile to the first instance alone, and to it again when a call is repeated.
     profile = self.params.pop("IamInstanceProfile", {})
     name = profile.get("Name") or profile.get("Arn", "").rpartition("/")[2]
@@ -80,8 +82,11 @@ def associate(self: EC2Backend, original: Any, instance_id: str, *args: Any, **o
 def launch(
     self: EC2Backend, original: Any, image_id: str, count: int, *args: Any, **options: Any
 ) -> Any:
-    token = (self.region_name, options.get("client_token", ""))
+    token = (self.account_id, self.region_name, options.get("client_token", ""))
+    least = _asked.pop("least", count)
     if token in launches:
+        if all(each.state == "terminated" for each in launches[token].instances):
+            raise EC2ClientError("IdempotentInstanceTerminated", "That launch is terminated.")
         return launches[token]
     self.describe_images(ami_ids=[image_id])
     zone = _place(self, options)
@@ -90,9 +95,9 @@ def launch(
     trouble = faults.by_account[self.account_id]
     market = options.get("instance_market_options") or "on-demand"
     running = [each for each in self.all_instances() if each.state in ("pending", "running")]
-    count = trouble.grant(count, options["instance_type"], zone, market, running)
+    count = trouble.grant(least, count, options["instance_type"], zone, market, running)
     reservation = original(self, image_id, count, *args, **options)
-    if token[1] not in ("", "ABCDE"):  # what moto fills in for a missing token
+    if token[2] not in ("", "ABCDE"):  # what moto fills in for a missing token
         launches[token] = reservation
     for instance in reservation.instances:
         machines[instance.id] = Machine(instance)

@@ -5,14 +5,16 @@ import json
 import logging
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 from moto.ec2.models.instances import Instance, InstanceState, StateReason
 
-from daskops.sandbox import disks, network
+from daskops.sandbox import disks, filters
 from daskops.sandbox.containers import Container
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,16 @@ CODES = {
 }
 
 
+@dataclass(frozen=True)
+class Fate:
+    """What goes wrong with a new instance."""
+
+    silence: float = 0  # how long sshd stays out of reach after the first boot
+    stillborn: float = 0  # how long it is pending before EC2 terminates it
+    megabytes: float = 0  # of room under /opt
+    cuts: float = 0  # of its downloads
+
+
 class Machine:
     """Each public method answers at once, as EC2 does, and queues the work on the container."""
 
@@ -39,15 +51,27 @@ class Machine:
         self._queue = ThreadPoolExecutor(max_workers=1)
         self._boots = 0
         self._reason: StateReason | None = None  # for the next stop, unless the API asked for it
-        self.silence = 0.0  # how long sshd stays out of reach after the first boot
+        self._admitted: list[str] | None = None
+        self.fate = Fate()
 
     def launch(self, public_keys: list[str]) -> None:
         user_data = base64.b64decode(str(self.instance.user_data or ""))
         self._enter("pending")
         disk = "InstanceStorageInfo" in INSTANCE_TYPES.get(self.instance.instance_type, {})
-        image_id = self.instance.image_id
-        self._later(lambda: self.container.create(image_id, public_keys, user_data, disk))
+        if self.fate.stillborn:
+            self._take_after(
+                self.fate.stillborn, "Client.VolumeLimitExceeded", "Volume limit exceeded"
+            )
+            return
+        image_id, room = self.instance.image_id, int(self.fate.megabytes)
+        self._later(lambda: self.container.create(image_id, public_keys, user_data, disk, room))
         self._later(self._first_boot)
+
+    def admit(self, rules: list[str]) -> None:
+        """Let in only the packets that match one of these."""
+        if rules != self._admitted and not self.fate.stillborn:
+            self._admitted = rules
+            self._later(lambda: self.container.admit(rules))
 
     def start(self) -> None:
         if self.instance.state == "stopped":
@@ -88,18 +112,20 @@ class Machine:
         notice = {"action": "terminate", "time": f"{when:%Y-%m-%dT%H:%M:%SZ}"}
         assert self.container.metadata_service
         self.container.metadata_service.answers["spot/instance-action"] = json.dumps(notice)
-
-        def take() -> None:
-            with MOTO_LOCK:
-                self._reason = _reason("Server.SpotInstanceTermination", "Spot capacity reclaimed")
-                self.terminate()
-
-        _after(seconds, take)
+        self._take_after(seconds, "Server.SpotInstanceTermination", "Spot capacity reclaimed")
 
     def capture(self, ami_id: str, then: Callable[[bool], None]) -> None:
         """Image the disk, and report whether that worked."""
         job = self._queue.submit(self.container.capture, ami_id)
         job.add_done_callback(lambda done: then(done.exception() is None))
+
+    def _take_after(self, seconds: float, code: str, text: str) -> None:
+        def take() -> None:
+            with MOTO_LOCK:
+                self._reason = _reason(code, text)
+                self.terminate()
+
+        _after(seconds, take)
 
     def _enter(self, state: str) -> None:
         self.instance._state = InstanceState(state, CODES[state])
@@ -118,11 +144,13 @@ class Machine:
         self._queue.submit(attempt)
 
     def _first_boot(self) -> None:
-        if self.silence:
-            network.block_ssh(self.instance.id)
+        if self.fate.silence:
+            filters.block_ssh(self.instance.id)
+        if self.fate.cuts:
+            filters.cut_downloads(self.instance.id, int(self.fate.cuts))
         self._boot()
-        if 0 < self.silence < math.inf:
-            _after(self.silence, lambda: network.unblock_ssh(self.instance.id))
+        if 0 < self.fate.silence < math.inf:
+            _after(self.fate.silence, lambda: filters.lift(self.instance.id, "ssh"))
 
     def _boot(self) -> None:
         nic = self.instance.nics[0]
@@ -131,6 +159,8 @@ class Machine:
                 return
             if self.instance.state == "pending":
                 nic.start()
+                if nic.public_ip and (freed := _freed[self.instance.ec2_backend.account_id]):
+                    nic.public_ip = freed.pop()
             self._boots += 1
             boot, public_address = self._boots, nic.public_ip
         self.container.start(public_address)
@@ -163,8 +193,10 @@ class Machine:
                 self._give_reason()
 
     def _remove(self) -> None:
+        address = self.container.public_address
         self.container.unplug()
         with MOTO_LOCK:
+            _freed[self.instance.ec2_backend.account_id] += [address] if address else []
             if self.instance.state != "terminated":
                 self.instance.terminate()
                 self._give_reason()
@@ -185,4 +217,14 @@ def _after(seconds: float, action: Callable[[], None]) -> None:
     timer.start()
 
 
+def machines_of(account: str) -> dict[str, Machine]:
+    return {
+        instance_id: machine
+        for instance_id, machine in machines.items()
+        if machine.instance.ec2_backend.account_id == account
+        and machine.instance.state != "terminated"
+    }
+
+
 machines: dict[str, Machine] = {}
+_freed: dict[str, list[str]] = defaultdict(list)  # public addresses, which an account gets again

@@ -131,23 +131,12 @@ def publish(instance_id: str, private: str, public: str) -> None:
           type nat hook prerouting priority dstnat; ip daddr {public} dnat to {private};
         }}; }}
     """
-    _rules(instance_id, rules)
+    load_rules(instance_id, rules)
     _ip(f"route replace {public}/32 via {private}")
 
 
 def withdraw(public: str) -> None:
     run("ip", "route", "delete", f"{public}/32", check=False)
-
-
-def block_ssh(instance_id: str, silent: bool = False) -> None:
-    """Refuse connections to a node's sshd, or with `silent` let them time out."""
-    verdict = "drop" if silent else "reject with tcp reset"
-    chain = f"type filter hook input priority filter; tcp dport 22 {verdict};"
-    _rules(instance_id, f"table ip fault {{ chain ssh {{ {chain} }}; }}")
-
-
-def unblock_ssh(instance_id: str) -> None:
-    _rules(instance_id, "delete table ip fault", check=False)
 
 
 def detach(instance_id: str) -> None:
@@ -156,7 +145,7 @@ def detach(instance_id: str) -> None:
         run("ip", "netns", "delete", namespace(instance_id).name)
 
 
-def _rules(instance_id: str, rules: str, check: bool = True) -> None:
+def load_rules(instance_id: str, rules: str, check: bool = True) -> None:
     inside = ("ip", "netns", "exec", namespace(instance_id).name)
     run(*inside, "nft", "-f", "-", stdin=rules, check=check)
 

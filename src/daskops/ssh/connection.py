@@ -1,22 +1,27 @@
 """An open SSH connection, which every later ssh to the same node shares."""
 
+import contextlib
 import os
 import re
 import select
 import shlex
+import signal
 import subprocess
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from daskops.model.errors import DaskopsError
 from daskops.model.node import Host
 from daskops.ssh import probe
-from daskops.ssh.login import CONNECT_SECONDS, Login
+from daskops.ssh.login import PROXIED_SECONDS, Login
 
-PROBE_SECONDS = CONNECT_SECONDS + 22
+PROBE_SECONDS = PROXIED_SECONDS + 15
 # A node's watchdog reads these words in command lines. The first keeps the cluster running. The
 # second marks work that is daskops's own, and no sign of a user.
 HOLD, LOOK = "daskops-hold", "daskops-look"
+TURN, OUR_TURN = "daskops-turn-", "daskops-turn-ours"
+BEAT_SECONDS = 10
 
 
 class SshError(DaskopsError):
@@ -33,11 +38,10 @@ class Connection:
 
     host: Host
 
-    def __init__(self, login: Login, forwards: Sequence[str] = (), hold: bool = False) -> None:
+    def __init__(self, login: Login, hold: bool = False) -> None:
         self.login = login
-        options = [f"-L{forward}" for forward in forwards]
-        options += ["-oExitOnForwardFailure=yes"] if forwards else ["-oClearAllForwardings=yes"]
-        options += ["-oControlMaster=yes"] if login.control_path else []
+        self.has_turn = False
+        options = ["-oControlMaster=yes"] if login.control_path else []
         self._process = subprocess.Popen(
             login.argv(["sh", "-s", HOLD if hold else LOOK], "-T", *options),
             stdin=subprocess.PIPE,
@@ -50,22 +54,47 @@ class Connection:
     def probe(self, prefix: str | None, seconds: float = PROBE_SECONDS) -> None:
         """Wait for the login, and fill in `host`."""
         try:
-            script = probe.script(prefix, unprivileged=self.login.node.local)
-            self.host = probe.parse(self.login.node, self._ask(script, seconds))
+            self._probe = probe.script(prefix, unprivileged=self.login.node.local)
+            self.host = probe.parse(self.login.node, self._ask(self._probe, probe.END, seconds))
         except BaseException:
             self.close()
             raise
+
+    def take_turn(self, holder: list[str], on_wait: Callable[[], None], seconds: float) -> bool:
+        """Have the connection run `holder` for as long as it lasts. False if the time ran out."""
+        said = self._ask(f"{shlex.join(holder)}; exit\n", TURN, PROBE_SECONDS)
+        with contextlib.suppress(RuntimeError):  # Python 3.12 starts no thread once it is exiting
+            threading.Thread(target=self._beat, daemon=True).start()
+        if OUR_TURN not in said:
+            on_wait()
+            try:
+                self._ask("", OUR_TURN, seconds)
+            except SshError:
+                if self.open:
+                    return False
+                raise
+            facts = self.run(["sh", "-s"], self._probe.encode())  # the other may have changed it
+            self.host = probe.parse(self.login.node, facts.decode(errors="replace"))
+        self.has_turn = True
+        return True
 
     @property
     def open(self) -> bool:
         return self._process.poll() is None
 
     def close(self) -> None:
-        self._process.terminate()
-        self._process.wait()
+        if self.open:  # with its proxy command, which ssh leaves behind when it is killed
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGTERM)
+        self._reap()
         for pipe in (self._process.stdin, self._process.stdout, self._process.stderr):
             if pipe:
                 pipe.close()
+
+    def forward(self, forwards: Sequence[str]) -> None:
+        """Added to the open connection, so that those in the user's configuration are not."""
+        argv = ["ssh", "-F", os.devnull, "-S", str(self.login.control_path), "-O", "forward"]
+        self._call([*argv, *(f"-L{each}" for each in forwards), "node"], b"", 30)
 
     def as_service(self, command: list[str]) -> list[str]:
         """`command`, run as the user that owns daskops's files."""
@@ -81,14 +110,16 @@ class Connection:
 
     def argv(self, command: list[str]) -> list[str]:
         """What to run here, for `command` to run on the node over this connection."""
-        return self.login.argv(command, "-T", "-oClearAllForwardings=yes")
+        return self.login.argv(command, "-T")
 
     def in_environment(self, command: list[str]) -> list[str]:
         return [f"{self.host.node_dir}/bin/activated", *command]
 
     def run(self, command: list[str], stdin: bytes = b"", seconds: float = 30) -> bytes:
         """Run a command on the node and return its output."""
-        argv = self.argv(command)
+        return self._call(self.argv(command), stdin, seconds)
+
+    def _call(self, argv: list[str], stdin: bytes, seconds: float) -> bytes:
         try:
             done = subprocess.run(
                 argv, input=stdin, capture_output=True, timeout=seconds, check=False
@@ -99,7 +130,20 @@ class Connection:
             raise _explain(self.login, done.stderr.decode(errors="replace"))
         return done.stdout
 
-    def _ask(self, script: str, seconds: float) -> str:
+    def _reap(self) -> None:
+        try:
+            self._process.wait(2)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+    def _beat(self) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError, ValueError):  # the connection has closed
+            while self._process.stdin.write(b"\n"):
+                time.sleep(BEAT_SECONDS)
+
+    def _ask(self, script: str, until: str, seconds: float) -> str:
         stdin, stdout, stderr = self._process.stdin, self._process.stdout, self._process.stderr
         assert stdin and stdout and stderr
         deadline = time.monotonic() + seconds
@@ -108,15 +152,16 @@ class Connection:
         output = b""
         try:
             stdin.write(script.encode())
-            while probe.END.encode() not in output:
+            while until.encode() not in output:
                 if not poll.poll(max(deadline - time.monotonic(), 0) * 1000):
                     raise SshError(f"no answer on port {self.login.node.port}")
                 if not (chunk := os.read(stdout.fileno(), 65536)):
                     raise BrokenPipeError
                 output += chunk
         except BrokenPipeError:
-            self._process.wait()
-            said = os.read(stderr.fileno(), 65536) or output
+            self._reap()
+            os.set_blocking(stderr.fileno(), False)  # a proxy command may still hold it open
+            said = stderr.read(65536) or output
             raise _explain(self.login, said.decode(errors="replace")) from None
         return output.decode(errors="replace")
 
@@ -124,6 +169,12 @@ class Connection:
 def _explain(login: Login, stderr: str) -> SshError:
     node = login.node
     last = (stderr.strip().splitlines() or ["the connection closed"])[-1].strip()
+    own, cut_off, _ = re.split(
+        r"(kex_exchange_identification|Connection closed by UNKNOWN|$)", stderr, maxsplit=1
+    )
+    if login.proxied and cut_off and own.strip():
+        said = own.strip().splitlines()[-1].strip()
+        return SshError(f"the jump host or proxy command failed: {said}")
     if "Host key verification failed" in stderr:
         return SshError(
             "its SSH host key has changed since daskops first logged in. If the machine was "
@@ -136,6 +187,12 @@ def _explain(login: Login, stderr: str) -> SshError:
             f"{offered} was refused for {node.user or 'the default user'}. Check the user and "
             "the key; a key with a passphrase must be in the agent (ssh-add)",
             refused=True,
+        )
+    if "Too many authentication failures" in stderr:
+        return SshError(
+            "it hung up before the agent had offered the right key. Name the key, or its .pub "
+            "file, with --key",
+            permanent=True,
         )
     if "Could not resolve hostname" in stderr:
         return SshError("its host name does not resolve", permanent=True)

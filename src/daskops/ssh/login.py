@@ -1,9 +1,10 @@
 """How to log in to one node. Every ssh that daskops or Ansible runs takes its options from here."""
 
+import base64
+import os
 import re
 import shlex
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,21 @@ from daskops.state import store
 from daskops.state.store import Store
 
 CONNECT_SECONDS = 8
+PROXIED_SECONDS = 30  # the limit also covers the proxy's own start and login
+# Whatever the user's own configuration says, ssh is a plain pipe that asks nothing.
+PLAIN = {
+    "BatchMode": "yes",
+    "StrictHostKeyChecking": "accept-new",
+    "UpdateHostKeys": "no",
+    "ForwardAgent": "no",
+    "ForwardX11": "no",
+    "PermitLocalCommand": "no",
+    "RemoteCommand": "none",
+    "RequestTTY": "no",
+    "ClearAllForwardings": "yes",
+    "ControlMaster": "no",
+    "ControlPersist": "no",
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +53,13 @@ class Login:
     def host_key_file(self) -> Path:
         return self.folder.subfolder("host-keys") / self.node.id
 
+    @property
+    def proxied(self) -> bool:
+        return bool(self.settings.jump or self.settings.proxy_command)
+
     def options(self) -> list[str]:
-        options = {
-            "BatchMode": "yes",
-            "ConnectTimeout": str(CONNECT_SECONDS),
+        options = PLAIN | {
+            "ConnectTimeout": str(PROXIED_SECONDS if self.proxied else CONNECT_SECONDS),
             "ServerAliveInterval": "10",
             "ServerAliveCountMax": "4",
             "LogLevel": "ERROR",
@@ -48,13 +67,7 @@ class Login:
             "HostKeyAlias": self.node.id,
             "UserKnownHostsFile": _path(self.host_key_file),
             "GlobalKnownHostsFile": "/dev/null",
-            "StrictHostKeyChecking": "accept-new",
             "CheckHostIP": "no",
-            "UpdateHostKeys": "no",
-            "ForwardAgent": "no",
-            "RemoteCommand": "none",
-            "ControlMaster": "no",
-            "ControlPersist": "no",
             "ControlPath": _path(self.control_path) if self.control_path else "none",
             "Port": str(self.node.port),
             "User": self.node.user,
@@ -62,6 +75,7 @@ class Login:
         }
         if self.key:
             options |= {"IdentityFile": _path(self.key), "IdentitiesOnly": "yes"}
+            options |= {"PubkeyAuthentication": "yes"}
         return [f"-o{name}={value}" for name, value in options.items() if value]
 
     def argv(self, command: list[str], *first_options: str) -> list[str]:
@@ -69,7 +83,7 @@ class Login:
         if self.node.local:
             return ["env", "-u", "SSH_CONNECTION", *command]
         address = str(self.node.address)
-        return ["ssh", *first_options, *self.options(), "--", address, shlex.join(command)]
+        return ["ssh", *first_options, *self.options(), "--", address, _for_any_shell(command)]
 
     def _proxy_command(self) -> str | None:
         settings = self.settings
@@ -83,44 +97,34 @@ class Login:
                 if region
                 else command
             )
-        if settings.jump is None:
-            return None
-        # ProxyJump would pass on none of our options: it could prompt, and would write ~/.ssh.
-        *earlier, last = settings.jump.split(",")
+        return settings.jump and self._through(settings.jump.split(","))
+
+    def _through(self, hops: list[str]) -> str:
+        """ProxyJump would pass on none of our options: it could prompt, and would write ~/.ssh."""
         pinned = f"{_path(self.folder.subfolder('host-keys') / 'jump')} ~/.ssh/known_hosts"
-        options = ["BatchMode=yes", "StrictHostKeyChecking=accept-new", "UpdateHostKeys=no"]
-        options += [f"ConnectTimeout={CONNECT_SECONDS}", f"UserKnownHostsFile={pinned}"]
-        options += [f"IdentityFile={_path(Path(settings.key))}"] if settings.key else []
-        options += [f"ProxyJump={','.join(earlier)}"] if earlier else []
-        argv = shlex.join(["ssh", *(f"-o{each}" for each in options), f"ssh://{last}"])
-        return argv.replace("%", "%%") + " -W '[%h]:%p'"
+        options = PLAIN | {"ConnectTimeout": str(PROXIED_SECONDS), "UserKnownHostsFile": pinned}
+        options |= {"IdentityFile": _path(Path(self.settings.key))} if self.settings.key else {}
+        options |= {"ProxyCommand": self._through(hops[:-1])} if hops[1:] else {}
+        argv = [
+            "ssh",
+            *(f"-o{name}={value}" for name, value in options.items()),
+            f"ssh://{hops[-1]}",
+        ]
+        return shlex.join(argv).replace("%", "%%") + " -W '[%h]:%p'"
+
+
+def _for_any_shell(command: list[str]) -> str:
+    """Inside quotes, csh still acts on a newline or `!`, and fish on a backslash."""
+    line = shlex.join(command)
+    if not re.search(r"[\n!\\]", line):
+        return line
+    coded = base64.b64encode(os.fsencode(line)).decode()
+    return f"""sh -c 'eval "exec $(echo {coded} | base64 -d)"'"""
 
 
 def require_ssh() -> None:
     if not shutil.which("ssh"):
         raise InputError("daskops needs OpenSSH's `ssh` on PATH (package openssh-client).")
-
-
-def check_key(path: Path) -> None:
-    """Name what is wrong with a key, which ssh would report only as a refused login."""
-    if not path.is_file():
-        raise InputError(f"The SSH key {path} does not exist.")
-    if path.stat().st_mode & 0o077:
-        raise InputError(
-            f"ssh refuses a key that others can read. Run: chmod 600 {shlex.quote(str(path))}"
-        )
-
-
-def public_key(path: Path) -> str:
-    check_key(path)
-    argv = ["ssh-keygen", "-y", "-P", "", "-f", str(path)]
-    derived = subprocess.run(argv, capture_output=True, text=True, check=False)
-    if derived.returncode == 0:
-        return derived.stdout
-    beside = Path(f"{path}.pub")
-    if "passphrase" in derived.stderr and beside.exists():
-        return beside.read_text()
-    raise InputError(f"Cannot use the SSH key {path}: {derived.stderr.strip()}")
 
 
 def _path(path: Path) -> str:

@@ -2,8 +2,11 @@
 
 import contextlib
 import socket
+import tempfile
 import threading
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 from daskops.model.errors import DaskopsError
 from daskops.ssh.connection import Connection
@@ -45,8 +48,14 @@ class SshTunnel(Tunnel):
         self._connection.close()
 
     def _connect(self) -> None:
-        self._connection = Connection(self._login, self._forwards)
-        self._connection.probe(self._prefix)
+        with tempfile.TemporaryDirectory(prefix="daskops-", dir="/tmp") as folder:
+            self._connection = Connection(replace(self._login, control_path=Path(folder, "0")))
+            self._connection.probe(self._prefix)
+            try:
+                self._connection.forward(self._forwards)
+            except BaseException:
+                self._connection.close()
+                raise
 
     def _keep_open(self) -> None:
         failures = 0
@@ -54,9 +63,10 @@ class SshTunnel(Tunnel):
             if not self._connection.open:
                 self._connection.close()
                 failures += 1
+                with contextlib.suppress(DaskopsError, OSError):  # the old way in may still work
+                    self._login = self._find() if failures > 1 else self._login
                 # ValueError: close() took the pipes away in the middle of a login.
                 with contextlib.suppress(DaskopsError, OSError, ValueError):
-                    self._login = self._find() if failures > 1 else self._login
                     self._connect()
                     failures = 0
         self._connection.close()

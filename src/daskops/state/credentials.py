@@ -31,7 +31,19 @@ def ensure(folder: Store) -> None:
             folder.write(name, text)
 
 
-def certificates() -> dict[str, str]:
+def renew_if_expired(folder: Store) -> bool:
+    """Not before: new certificates restart every service."""
+    pem = folder.read(store.CERTIFICATE)
+    expiry = pem and x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc
+    if not expiry or expiry > datetime.now(UTC):
+        return False
+    folder.path(store.CERTIFICATE).unlink()
+    folder.path(store.TLS_KEY).unlink(missing_ok=True)
+    ensure(folder)
+    return True
+
+
+def certificates(lifetime: timedelta = LIFETIME) -> dict[str, str]:
     """An authority and the one certificate that it signs. The authority's key is not kept."""
     ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = x509.Name.from_rfc4514_string(f"CN=daskops authority {secrets.token_hex(6)}")
@@ -45,7 +57,7 @@ def certificates() -> dict[str, str]:
             .public_key(holder.public_key())
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - timedelta(days=2))  # clocks differ
-            .not_valid_after(now + LIFETIME)
+            .not_valid_after(now + lifetime)
             .add_extension(x509.BasicConstraints(holder is ca_key, None), critical=True)
             .sign(ca_key, hashes.SHA256())
         )

@@ -1,0 +1,13 @@
+---
+- name: Compare each node with what its last good run recorded
+  hosts: all
+  gather_facts: false
+  become: "{{ daskops_become }}"
+  become_user: "{{ daskops_user }}"
+  vars:
+    cluster_fingerprint: compared
+  tasks:
+    - name: Compare
+      ansible.builtin.import_role:
+        name: cluster
+        tasks_from: fingerprint
