@@ -154,8 +154,8 @@ def test_a_client_with_another_clusters_certificate_is_refused(cloud, ids):
     address = cloud.describe(ids[0])["PrivateIpAddress"]
     knock = """if True:
         import sys, distributed as d
-        address, ca, *identity = sys.argv[1:]
-        security = d.Security(tls_ca_file=ca, tls_client_cert=identity[0], tls_client_key=identity[1])
+        address, ca, cert, key = sys.argv[1:]
+        security = d.Security(tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key)
         for url, options in ((f"tls://{address}", {"security": security}), (address, {})):
             try:
                 print(len(d.Client(url, timeout=3, **options).nthreads()))

@@ -12,6 +12,14 @@ from werkzeug import Request, Response
 from daskops.sandbox import faults
 
 FIRST_PAGE = "sandbox-first-page"
+LISTS = {
+    "DescribeImages": "imagesSet",
+    "DescribeInstances": "reservationSet",
+    "DescribeSecurityGroups": "securityGroupInfo",
+    "DescribeSnapshots": "snapshotSet",
+    "DescribeSubnets": "subnetSet",
+    "DescribeVolumes": "volumeSet",
+}
 MAX_USER_DATA = 16384
 MAX_TAGS, MAX_KEY, MAX_VALUE = 50, 128, 256
 MAX_FILTER_VALUES, MAX_IDS = 200, 1000
@@ -55,11 +63,11 @@ class Call:
             return self._error("RequestLimitExceeded", "Request limit exceeded.", 503)
         if refusal := self._past_a_limit() or self._misuses_a_token():
             return self._error(*refusal)
-        if {"MaxResults", "Filter.1.Name"} <= self.params.keys() and "NextToken" not in self.params:
+        paged = {"MaxResults", "Filter.1.Name"} <= self.params.keys()
+        if paged and self.action in LISTS and "NextToken" not in self.params:
             # EC2 filters each page after it has cut it, so any page can be empty.
-            return self._xml(
-                f"<{self.action}Response><nextToken>{FIRST_PAGE}</nextToken></{self.action}Response>"
-            )
+            page = f"<{LISTS[self.action]}/><nextToken>{FIRST_PAGE}</nextToken>"
+            return self._xml(f"<{self.action}Response>{page}</{self.action}Response>")
         return None
 
     def note_launch(self) -> None:
