@@ -9,7 +9,17 @@ from daskops.sandbox import control
 
 # Nothing listens here. A test that wants an API sets its own endpoint, also on loopback.
 NOWHERE = "http://127.0.0.1:9"
-LONG = ("roles", "cluster", "resizing", "power", "manager", "environments", "repair")
+LONG = (
+    "roles",
+    "cluster",
+    "resizing",
+    "power",
+    "faults",
+    "drift",
+    "manager",
+    "environments",
+    "repair",
+)
 ORDER = {f"test_{name}": place - len(LONG) for place, name in enumerate(LONG)} | {
     "test_stopping": 2
 }

@@ -68,6 +68,11 @@ def test_a_hung_host_is_cut_off_at_the_deadline_and_the_other_succeeds(run):
     assert outcomes["b"].error is None
 
 
+def test_a_prompt_cannot_hang_a_run(run):
+    outcomes = run(f"- {{hosts: all, vars_prompt: [{{name: word}}], tasks: [{DONE}]}}", seconds=2)
+    assert [outcome.error.message for outcome in outcomes.values()] == ["not done after 2 s"] * 2
+
+
 def test_users_text_is_no_template_and_ansible_gets_no_aws_key(run):
     show = """{fail: {msg: "{{ text }}|{{ lookup('env', 'AWS_SECRET_ACCESS_KEY') }}"}}"""
     assert run(play(show), text="{{ 7 * 7 }}")["a"].error.message == "{{ 7 * 7 }}|"

@@ -14,6 +14,8 @@ import pexpect
 import psutil
 import pytest
 from support.cli import BIN, Cli, eventually, read_until
+from support.cloud import assert_in_sandbox
+from support.scenarios import another_user_gets_nowhere
 
 import daskops
 
@@ -146,6 +148,52 @@ def test_whatever_listens_beyond_loopback_demands_the_certificate(cloud, ids):
         for address in exposed:
             assert address.startswith(cloud.describe(each)["PrivateIpAddress"] + ":")
             assert cloud.sh(ids[2], shlex.join(["python3", "-c", knock, address])) == "refused"
+
+
+def test_from_outside_only_ssh_answers_and_only_to_the_allowed_address(cli, cloud, ids, tmp_path):
+    scan = """if True:
+        import socket, sys, time
+        targets = [(host, int(port)) for host, port in (a.split(":") for a in sys.argv[1:])]
+        knocks = [socket.socket() for _ in targets]
+        for knock, target in zip(knocks, targets):
+            knock.setblocking(False)
+            knock.connect_ex(target)
+        time.sleep(2)
+        print(*(f"{h}:{p}" for k, (h, p) in zip(knocks, targets) if k.connect_ex((h, p)) in (0, 106)))
+    """
+    (outsider,) = (each["InstanceId"] for each in cloud.machines(1, tmp_path / "key"))
+    cloud.sh(ids[1], "systemd-run --unit=careless python3 -m http.server 9999")
+    eventually(lambda: ":9999" in cloud.sh(ids[1], "ss -Hltn"))
+    targets = []
+    for each in ids:
+        ports = {
+            row.split()[3].rpartition(":")[2] for row in cloud.sh(each, "ss -Hltn").splitlines()
+        }
+        for address in map(cloud.describe(each).get, ("PublicIpAddress", "PrivateIpAddress")):
+            assert_in_sandbox(address)
+            targets += [f"{address}:{port}" for port in ports]
+    argv = ["python3", "-c", scan, *targets]
+    assert cli.run(argv).out.split() == [each for each in targets if each.endswith(":22")]
+    assert cloud.sh(outsider, shlex.join(argv)) == ""
+    assert ":9999" in cloud.sh(ids[2], shlex.join(argv))
+    cloud.sh(ids[1], "systemctl stop careless")
+    cloud.terminate([outsider])
+
+
+def test_another_user_of_the_head_cannot_run_code(cloud, ids):
+    another_user_gets_nowhere(cloud, ids[0], NODE, "/home/daskops")
+
+
+def test_a_wrong_key_is_named_at_the_first_refusal(cli, cloud, ids, tmp_path):
+    other = Cli(tmp_path, cli.env)
+    other.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", "wrong"])
+    attempts = "journalctl -u ssh | grep -c 'closed by authenticating user' || true"
+    before = int(cloud.sh(ids[0], attempts))
+    assert (
+        "wrong was refused for admin"
+        in other("ssh", "--name", "spine", "--key", "wrong", code=1).err
+    )
+    assert int(cloud.sh(ids[0], attempts)) == before + 1
 
 
 def test_a_client_with_another_clusters_certificate_is_refused(cloud, ids):

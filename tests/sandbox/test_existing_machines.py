@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import subprocess
+import tempfile
 
 import pytest
 from support.cli import Cli, eventually
+from support.scenarios import another_user_gets_nowhere
 
 NO_AWS = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"])
 ADD_USER = "useradd -m {0} && cp -r ~admin/.ssh ~{0}/ && chown -R {0} ~{0}/.ssh"
@@ -102,6 +105,47 @@ def test_a_lone_machine_works_too_and_root_needs_no_sudo(cli, cloud, machines):
     assert cloud.sh(only, "ps -o user= -p $(pgrep -of 'libexec/[d]ask')") == "daskops"
     cli("destroy", "-y")
     assert cloud.sh(only, TRACES) == ""
+
+
+@pytest.fixture
+def crowded_agent(cli):
+    """An agent that offers ten other keys first."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        cli.env["SSH_AUTH_SOCK"] = f"{folder}/agent"
+        with subprocess.Popen(
+            ["ssh-agent", "-Da", f"{folder}/agent"], stdout=subprocess.PIPE
+        ) as agent:
+            agent.stdout.readline()
+            for name in (f"{folder}/{number}" for number in range(10)):
+                cli.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", name])
+                cli.run(["ssh-add", name])
+            yield
+            agent.terminate()
+
+
+def test_a_shared_lab_machine_with_tcsh_no_sudo_and_a_key_in_a_crowded_agent(
+    cli, cloud, machines, crowded_agent
+):
+    (only,) = machines("ana")
+    cloud.sh(only, "apt-get update -qq && apt-get install -qq tcsh && chsh -s /usr/bin/tcsh ana")
+    cloud.sh(only, "echo 'echo Welcome to the lab' > ~ana/.tcshrc; chmod 755 ~ana")
+    cli.run(["cp", "-p", "lab.pem", "open.pem"])
+    cli.run(["ssh-keygen", "-qp", "-P", "", "-N", "passphrase", "-f", "lab.pem"])
+    assert "has a passphrase, and is not in the agent. Run: ssh-add" in cli("up", code=2).err
+    cli.run(["ssh-add", "open.pem"])
+    cli("up")
+    assert cli("run", "--", "echo", "hi!\\n").out.splitlines()[-1] == "hi!\\n"
+    cli("get", "/etc/hostname", ".")
+    assert (cli.folder / "hostname").read_text().strip() == cloud.sh(only, "hostname")
+
+    node_dir = cloud.sh(only, "ls -d ~ana/.daskops/node-*")
+    another_user_gets_nowhere(cloud, only, node_dir, "/home/ana/daskops-notebooks")
+    cloud.sh(only, f"{node_dir}/bin/supervisorctl stop jupyter")
+    cloud.sh(only, "systemd-run --unit=web -p User=nobody python3 -m http.server -b 127.0.0.1 8888")
+    eventually(lambda: ":8888" in cloud.sh(only, "ss -Hltn"))
+    assert "JupyterLab is not what listens" in cli("notebook", "--no-browser", code=1).err
+    assert "JupyterLab is not running" in cli("status", code=None).out
+    assert "GET" not in cloud.sh(only, "journalctl -u web")
 
 
 def test_what_is_wrong_with_a_machine_is_named(cli, cloud, machines):

@@ -1,14 +1,18 @@
 """Baked images, and images made by hand from a running head. The tests run in order."""
 
+import base64
+import shlex
 import signal
 
 import pytest
 from support.cli import Cli, eventually, read_until
 from support.registry import PASSWORD, Registry
+from support.secrets import Watch
 
 from daskops.sandbox import images, network
 
 NODE = "/opt/daskops/node"
+AWS_KEYS = {"AWS_SECRET_ACCESS_KEY": "marker-aws-key", "AWS_SESSION_TOKEN": "marker-aws-token"}
 IDENTITY = "cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub"
 
 
@@ -30,7 +34,16 @@ def cli(shared_cli, registry):
         shared_cli.write(f"roles/{name}/tasks/main.yml", task)
     shared_cli.write("cluster.yaml", spec + "roles: [{path: roles/baked, bake: true}, roles/late]")
     shared_cli.write("requirements.txt", "private==1.0")
+    (shared_cli.folder / "tmp").mkdir()
+    shared_cli.env |= AWS_KEYS | {"TMPDIR": str(shared_cli.folder / "tmp")}
     return shared_cli
+
+
+@pytest.fixture(scope="module")
+def watch(cli):
+    watching = Watch((cli.folder / "tmp", "**/*"), (cli.home, "clusters/*/runs/**/*"))
+    yield watching
+    watching.stop()
 
 
 def in_image(cli, image_id, script):
@@ -49,10 +62,15 @@ def test_a_failed_or_interrupted_bake_leaves_nothing(cli, cloud, registry):
         command.send_signal(signal.SIGINT)
         command.communicate()
     assert command.returncode == 130
+    eventually(
+        lambda: not [each for each in cloud.everything() - before if each[:2] in ("i-", "vo")]
+    )
+    for name in cloud.clusters_with_groups():  # which cost nothing, and may have had no time to go
+        cli("destroy", "--name", name, "--yes")
     assert cloud.everything() == before
 
 
-def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud):
+def test_bake_makes_a_clean_image_and_clears_a_killed_bakes_builder(cli, cloud, watch):
     before = cloud.everything()
     with cli.start("bake", "imaging") as command:
         read_until(command, "role system")
@@ -90,6 +108,42 @@ def test_nodes_from_a_baked_image_differ_in_identity_and_download_nothing(cli, c
     assert cloud.sh(head, manifest) == cloud.sh(worker, manifest)
     assert int(cloud.sh(worker, "cat /sys/class/net/eth0/statistics/rx_bytes")) < 5_000_000
     assert cli("provision", "--json").changed == {}
+
+
+def test_no_secret_is_in_logs_run_files_arguments_user_data_tags_or_the_image(cli, cloud, watch):
+    result = cli("provision", "--force", "--json")
+    watch.stop()
+    (folder,) = cli.home.glob("clusters/baked-*")
+    nodes = result.column("instance_id")
+    secrets = [*AWS_KEYS.values(), PASSWORD, (folder / "jupyter-token").read_text().strip()]
+    secrets += [(folder / name).read_text().splitlines()[2] for name in ("key.pem", "ssh-key")]
+    assert watch.places("AWX_ISOLATED_DATA_DIR") and watch.places("libexec/dask")  # it has looked
+
+    user_data = (
+        cloud.ec2.describe_instance_attribute(InstanceId=each, Attribute="userData")["UserData"]
+        for each in nodes
+    )
+    texts = [
+        result.text,
+        str(cloud.ec2.describe_tags()),
+        *(base64.b64decode(each["Value"]).decode() for each in user_data),
+        *(cloud.sh(each, "journalctl --no-pager --all") for each in nodes),
+    ]
+    for secret in secrets:
+        assert watch.places(secret) == []
+        assert not any(secret in text for text in texts)
+
+    grep = shlex.join(["grep", "-rlF", *(f"--regexp={each}" for each in secrets)])
+    everywhere = "/etc /home /opt /root /tmp /var /run/log /run/cloud-init"
+    assert in_image(cli, cloud.describe(nodes[0])["ImageId"], f"{grep} -s {everywhere}") == ""
+    held = [set(cloud.sh(each, f"{grep} {everywhere}", False).split()) for each in nodes]
+    private = {path for each in held for path in each if not path.startswith(f"{NODE}/run/")}
+    assert {path.removeprefix(NODE) for path in private} == {
+        "/etc/key.pem",
+        "/record/key.pem",
+        "/record/jupyter-token",
+        "/programs/jupyter/config.json",
+    }
 
 
 def test_an_image_made_by_hand_from_a_running_head(cli, cloud, registry, tmp_path):

@@ -65,6 +65,12 @@ class Cloud:
         reservations = self.ec2.describe_instances(Filters=filters)["Reservations"]
         return [instance for each in reservations for instance in each["Instances"]]
 
+    def clusters_with_groups(self):
+        groups = self.ec2.describe_security_groups()["SecurityGroups"]
+        return {
+            t["Value"] for g in groups for t in g.get("Tags", []) if t["Key"] == "daskops:cluster"
+        }
+
     def everything(self):
         """The id of every resource in the account that daskops could have made."""
         live = self.ec2.describe_instances(

@@ -1,6 +1,8 @@
 """Stories that CI runs on a few nodes, and `--slow` on many."""
 
+import json
 import pathlib
+import shlex
 import time
 
 import daskops
@@ -93,3 +95,17 @@ def remove_among_the_deaf(cli, cloud, client, name, deaf):
     for each in others:
         undo = "mv ~admin/.ssh-away ~admin/.ssh; systemctl stop hang-up; systemctl start ssh"
         cloud.sh(each, undo)
+
+
+def another_user_gets_nowhere(cloud, head, node_dir, workdir):
+    script = pathlib.Path(__file__).with_name("neighbour.py").read_text()
+    argv = ["runuser", "-u", "nobody", "--", "python3", "-c", script, node_dir, workdir]
+    found = json.loads(cloud.sh(head, shlex.join(argv)))
+    assert set(found.pop("dask's api")) <= {403, 404, 405}
+    assert found == {
+        "dask": ["refused"],
+        "jupyter": [403, 403],
+        "supervisor": "refused",
+        "secrets": ["refused"] * 2,
+        "modules": ["refused"] * 2,
+    }

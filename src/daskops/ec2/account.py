@@ -152,7 +152,7 @@ class Account:
             return self.session.client(service, region or self.region, config=config)
 
     def in_region(self, region: str) -> "Account":
-        return replace(self, ec2=_guarded(self.client("ec2", FIRST_CALL, region)), region=region)
+        return replace(self, ec2=guarded(self.client("ec2", FIRST_CALL, region)), region=region)
 
     @property
     def service(self) -> str:
@@ -185,12 +185,12 @@ def _connect(region: str | None, fallback_region: str | None) -> Account:
     if session.get_credentials() is None:
         raise InputError("No AWS credentials were found. Run `aws configure`, or set AWS_PROFILE.")
     identity = session.client("sts", region, config=FIRST_CALL).get_caller_identity()
-    ec2 = _guarded(session.client("ec2", region, config=CONFIG))
+    ec2 = guarded(session.client("ec2", region, config=CONFIG))
     arn = identity["Arn"]
     return Account(ec2, region, identity["Account"], owner_of(arn), arn.split(":")[1], session)
 
 
-def _guarded(ec2: "EC2Client") -> "EC2Client":
+def guarded(ec2: "EC2Client") -> "EC2Client":
     for action in ("RunInstances", "StartInstances"):
         ec2.meta.events.register(f"needs-retry.ec2.{action}", _not_for_capacity)
     ec2.meta.events.register("before-parameter-build.ec2", _never_everything)

@@ -53,7 +53,11 @@ class Cluster:
 
     @property
     def head(self) -> Node | None:
-        return next((node for node in self.nodes if node.role == "head"), None)
+        heads = [node for node in self.nodes if node.role == "head"]
+        if self.fleet and heads[1:]:  # another machine has launched one too
+            ours = {each.node.id for each in self.fleet.instances if each.cluster_id == self.id}
+            heads.sort(key=lambda node: node.id not in ours)
+        return heads[0] if heads else None
 
     def login(self, node: Node, control_path: Path | None = None) -> Login:
         user = (self.fleet and self.spec.ssh.user) or node.user

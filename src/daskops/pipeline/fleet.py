@@ -40,6 +40,12 @@ class Fleet:
         return [each.node for each in self.instances if each.node.alive]
 
     @property
+    def stillborn(self) -> list[Node]:
+        """Those that this command launched, and EC2 has since taken."""
+        ours = self.launched_here - self._ended
+        return [i.node for i in self.instances if i.node.id in ours and not i.node.alive]
+
+    @property
     def in_doubt(self) -> int:
         """How many instances were asked for in launches that may or may not have happened."""
         listed = Counter(each.client_token for each in self.instances)

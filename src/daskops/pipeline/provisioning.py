@@ -10,7 +10,7 @@ from daskops.model.report import Cause, Report, Row, Status
 from daskops.pipeline import reporting, restarts, rivals, turns, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
-from daskops.pipeline.reach import Reach, why_off
+from daskops.pipeline.reach import Reach, why_gone, why_off
 from daskops.pipeline.verify import Verification
 from daskops.ssh.connection import Connection, SshError
 
@@ -37,8 +37,11 @@ class Provisioning:
         rivals.refuse(self.cluster)
         alive = {node.id for node in self.cluster.nodes}  # EC2 may have taken one meanwhile
         targets = [node for node in targets if node.id in alive]
-        attempts = self.reach.start([*targets, *(node for node in visit if node.id in alive)])
-        self._renew(attempts.keys())
+        wanted = [*targets, *(node for node in visit if node.id in alive)]
+        self._renew(node.id for node in wanted)
+        for node in wanted:
+            self.rows.setdefault(node.id, Row.of(node))
+        attempts = self.reach.start(wanted)
         if (head := self._head()) is None:
             return self.report()
         if not self.check:
@@ -86,6 +89,9 @@ class Provisioning:
         for row in earlier.values():
             row.status = Status.PENDING if row.status is Status.READY else row.status
         self.rows = reporting.rows(self.cluster) | earlier
+        for node in self.cluster.fleet.stillborn if self.cluster.fleet else ():
+            self.rows[node.id] = Row.of(node)
+            self.rows[node.id].fail(Cause("ec2", why_gone(node)))
         for node in self.cluster.nodes:
             if node.off and node.id not in self.reach.booting:
                 self.rows[node.id].fail(Cause("ec2", why_off(node)), Status.STOPPED)
@@ -93,7 +99,8 @@ class Provisioning:
     def _head(self) -> Connection | None:
         if (node := self.cluster.head) is None:
             return None
-        return waves.admit(self.cluster, self.reach.start([node])[node.id], self.rows[node.id])
+        row = self.rows.setdefault(node.id, Row.of(node))
+        return waves.admit(self.cluster, self.reach.start([node])[node.id], row)
 
     def _converge(self, locking: Locking, head: Connection, targets: Sequence[Node]) -> None:
         cluster = self.cluster

@@ -30,6 +30,10 @@ class NodeFailure(DaskopsError):
         self.cause, self.status = Cause(step, message), status
 
 
+def why_gone(node: Node) -> str:
+    return f"the instance was terminated. {node.state_reason}".strip()
+
+
 def why_off(node: Node) -> str:
     itself = "InstanceInitiatedShutdown" in node.state_reason
     how = "has powered itself off" if itself else f"is {node.state}"
@@ -130,8 +134,7 @@ class Reach:
             elif node.alive:
                 raise NodeFailure(node, "ec2", why_off(node), Status.STOPPED)
             else:
-                reason = f"the instance was terminated. {node.state_reason}"
-                raise NodeFailure(node, "ec2", reason.strip(), Status.FAILED)
+                raise NodeFailure(node, "ec2", why_gone(node), Status.FAILED)
             if time.monotonic() > deadline or self._closed.wait(pause):
                 raise failure
             pause = min(pause * 1.15, 2)

@@ -36,6 +36,7 @@ class Verification:
         """Fill in the rows that have no error yet."""
         cluster, head_id = self.cluster, self.head.login.node.id
         self._nodes = {node.id: node for node in cluster.nodes if node.id in self.rows}
+        self._nodes.setdefault(head_id, self.head.login.node)  # EC2 may just have taken it
         self.rows = {i: row for i, row in self.rows.items() if row.status is not Status.REMOVED}
         names = {i: variables.worker_names(cluster.spec, node) for i, node in self._nodes.items()}
         self._names = names

@@ -27,17 +27,24 @@ _asked: dict[str, int] = {}
 
 
 def replaces(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
-    """Put a function in a method's place. It gets the original as its second argument."""
+    """Mark a function for a method's place. It gets the original as its second argument."""
 
-    def install(function: Callable[..., Any]) -> None:
-        setattr(owner, name, partialmethod(function, getattr(owner, name)))
+    def mark(function: Callable[..., Any]) -> None:
+        _replacements.append((owner, name, partialmethod(function, getattr(owner, name))))
 
-    return install
+    return mark
+
+
+def install(assign: Callable[[Any, str, Any], None] = setattr) -> None:
+    for replacement in _replacements:
+        assign(*replacement)
 
 
 # moto's own public addresses belong to real hosts.
 _public_addresses = itertools.cycle(network.PUBLIC.hosts())
-vars(elastic_network_interfaces)["random_public_ip"] = lambda: str(next(_public_addresses))
+_replacements: list[tuple[Any, str, Any]] = [
+    (elastic_network_interfaces, "random_public_ip", lambda: str(next(_public_addresses)))
+]
 
 
 @replaces(EC2Backend, "create_vpc")

@@ -122,7 +122,7 @@ class Machine:
     def _take_after(self, seconds: float, code: str, text: str) -> None:
         def take() -> None:
             with MOTO_LOCK:
-                self._reason = _reason(code, text)
+                self._reason = self.instance.state_reason = _reason(code, text)
                 self.terminate()
 
         _after(seconds, take)

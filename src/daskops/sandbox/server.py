@@ -1,6 +1,5 @@
 """The sandbox's daemon: the EC2 API on loopback, and the nodes' resolver."""
 
-import importlib
 import json
 import logging
 import os
@@ -20,9 +19,10 @@ def main() -> None:
     listing = RUN_DIR / "images.json"
     listing.write_text(json.dumps([image.describe() for image in images.STOCK.values()]))
     os.environ["MOTO_AMIS_PATH"] = str(listing)
-    importlib.import_module("daskops.sandbox.hooks")
+    from daskops.sandbox import hooks
     from daskops.sandbox.endpoint import application
 
+    hooks.install()
     server = make_server("127.0.0.1", 0, application, threaded=True)
     control.announce(server.port)
     server.serve_forever()
