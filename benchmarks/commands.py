@@ -10,13 +10,11 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from timeit import timeit
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-import psutil
-from features import timed
-from support.cli import Cli, eventually
+from clock import Time, settle, timed
+from support.cli import Cli
 from support.cloud import Cloud
 
 import daskops
@@ -38,18 +36,20 @@ DAILY = (
     "doctor",
     "up --dry-run",
     "repair",
+    "provision --force",
 )
 
 
-def settle() -> None:
-    """The sandbox deletes an instance's disk after it has reported it terminated."""
-    eventually(lambda: psutil.cpu_percent(1) < 10, 120)
-
-
 def resizing(label: str, grow: Callable[[], object], shrink: Callable[[], object]) -> None:
-    times = [[timeit(step, number=1) for step in (grow, shrink)] for _ in range(ROUNDS)]
-    for name, each in zip(("one more", "one fewer"), zip(*times, strict=True), strict=True):
-        print(f"{median(each):7.1f} s  {label}, {name} (median of {ROUNDS})", flush=True)
+    times: dict[str, list[Time]] = {"one more": [], "one fewer": []}
+    for _ in range(ROUNDS):
+        for name, step in zip(times, (grow, shrink), strict=True):
+            with timed(None) as taken:
+                step()
+            times[name].append(taken)
+    for name, each in times.items():
+        middle = Time(median(t.wall for t in each), median(t.cpu for t in each))
+        middle.show(f"{label}, {name} (median of {ROUNDS})")
 
 
 def command_line(cli: Cli, workers: int) -> None:

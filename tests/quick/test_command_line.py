@@ -1,3 +1,4 @@
+import re
 import sys
 from importlib import metadata
 from typing import get_args
@@ -43,6 +44,14 @@ def test_every_commands_help_has_an_example_of_it():
 
 def test_the_reference_pages_are_those_of_the_code(cli):
     assert cli.run([sys.executable, ROOT / "scripts" / "reference", "--check"]).err == ""
+
+
+def test_every_test_that_the_docs_name_exists():
+    def found(pattern, paths):
+        return {name for path in paths for name in re.findall(pattern, path.read_text())}
+
+    named = found(r"`(test_\w+)`", ROOT.glob("docs/*.md"))
+    assert len(named) > 40 and named <= found(r"def (test_\w+)", ROOT.glob("tests/*/test_*.py"))
 
 
 def test_a_shell_completes_commands_and_options(cli):

@@ -4,7 +4,9 @@ import pytest
 
 from daskops import InputError
 from daskops.environment import conda_file, requirements
+from daskops.environment.client import Client
 from daskops.environment.wish import Project
+from daskops.model.lock import Lock, Package
 
 CLEAN = "numpy>=2\nhumanize==4.9.0\n"
 
@@ -98,3 +100,14 @@ def test_a_bad_conda_file_names_its_line(text, message):
     with pytest.raises(InputError) as caught:
         conda(text)
     assert message in str(caught.value)
+
+
+def test_a_compression_library_that_differs_is_named():
+    def package(name, version):
+        names = {"name": name, "provides": name, "filename": name}
+        return Package(kind="pypi", version=version, url="", sha256="", **names)
+
+    client = Client("3.11", "python", "/", False, {"lz4": {"version": "4.3"}}, "this one")
+    packages = [package("python", "3.11.2"), package("lz4", "4.4")]
+    lock = Lock(platform="linux-64", packages=packages, head_packages=[], tools={})
+    assert client.mismatches(lock) == {"lz4": ("4.3", "4.4")}

@@ -159,7 +159,8 @@ def test_from_outside_only_ssh_answers_and_only_to_the_allowed_address(cli, clou
             knock.setblocking(False)
             knock.connect_ex(target)
         time.sleep(2)
-        print(*(f"{h}:{p}" for k, (h, p) in zip(knocks, targets) if k.connect_ex((h, p)) in (0, 106)))
+        answered = [t for knock, t in zip(knocks, targets) if knock.connect_ex(t) in (0, 106)]
+        print(*("%s:%d" % each for each in answered))
     """
     (outsider,) = (each["InstanceId"] for each in cloud.machines(1, tmp_path / "key"))
     cloud.sh(ids[1], "systemd-run --unit=careless python3 -m http.server 9999")

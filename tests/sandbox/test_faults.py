@@ -46,14 +46,25 @@ def test_a_full_disk_and_a_death_while_pending_are_rows_and_harm_no_other_node(c
     cloud.fault("clear")
 
 
-def test_credentials_that_expire_mid_run_are_named_and_the_rerun_finishes(cli, cloud):
+def test_credentials_that_expire_mid_run_are_named(cli, cloud):
+    cloud.fault("listing-lag", 600)  # so that the command has to keep asking
     with cli.start("scale", "3") as command:
         read_until(command, "node-4: booting")
         cloud.fault("expired-credentials")
-        command.communicate()
-    assert "aws sso login" in cli("status", code=2).err
+        out, err = command.communicate()
     cloud.fault("clear")
+    assert command.returncode == 3 and "aws sso login" in out, out + err
+    assert "4 instances still running" in out
+
+
+def test_a_held_dpkg_lock_is_no_obstacle(cli, cloud):
+    """The node that the last test left unprovisioned now joins."""
+    new = max(cloud.instances("unlucky"), key=lambda each: each["LaunchTime"])["InstanceId"]
+    cloud.booted(new)
+    hold = "fcntl.lockf(f := open('/var/lib/dpkg/lock-frontend', 'w'), 2); time.sleep(999)"
+    cloud.sh(new, f'systemd-run python3 -c "import fcntl, time; {hold}"')
     assert cli("scale", "3", "--json").column("status") == ["ready"] * 4
+    assert "Could not get lock" in cloud.sh(new, "apt-get check 2>&1", check=False)
     assert len(cloud.instances("unlucky")) == 4
 
 
@@ -142,6 +153,15 @@ def test_ctrl_c_ends_a_command_that_waits_in_a_thread_or_a_solver(cli, cloud, tm
             with other.start("up") as command, silent.accept()[0]:
                 assert "billed" not in interrupted(command)
     assert cloud.instances("stalled") == []
+
+
+def test_a_scheduler_that_dies_after_three_seconds_is_not_ready(cli):
+    cli("scale", "0", "--yes")
+    preload = "import os, threading\nthreading.Timer(3, os._exit, [1]).start()"
+    settings = json.dumps({"distributed.scheduler.preload": [preload]})
+    cli.write("cluster.yaml", f"name: unlucky\n{scenarios.SPEC}workers: 0\ndask: {settings}")
+    (row,) = cli("up", "--yes", "--json", code=1).json["nodes"]
+    assert (row["status"], row["error"]["step"]) == ("failed", "scheduler")
 
 
 def test_destroy_of_the_wrong_region_account_or_name_never_succeeds(cli, cloud):

@@ -51,3 +51,17 @@ def test_the_same_roles_run_on_this_machine(cloud, tmp_path):
     }
     ana("daskops destroy --yes")
     assert cloud.sh(machine, "pgrep -u ana; ls -d ~ana/.daskops* ~ana/daskops*", check=False) == ""
+
+
+@pytest.mark.slow
+def test_the_demo_says_when_it_falls_back_to_this_machine(cloud, tmp_path):
+    (machine,) = (each["InstanceId"] for each in cloud.machines(1, tmp_path / "key"))
+    cloud.sh(machine, "useradd -m ana; apt-get update -qq && apt-get install -qq python3-venv")
+    kept = "README.md pyproject.toml constraints.txt src roles playbooks inventory_plugins scripts"
+    packed = subprocess.run(["tar", "-cC", ROOT, *kept.split(), "examples"], capture_output=True)
+    inside = [*containers.PODMAN, "exec", "-iu", "ana", containers.name_of(machine)]
+    subprocess.run([*inside, "tar", "-xC", "/home/ana"], input=packed.stdout, check=True)
+    settings = "AWS_EC2_METADATA_DISABLED=true PIP_CERT=/etc/ssl/certs/ca-certificates.crt"
+    said = cloud.sh(machine, f"su ana -c '{settings} ~/scripts/demo 2>&1'")
+    assert "uses 'daskops up --local' instead" in said and said.endswith("demo is destroyed.")
+    assert cloud.sh(machine, "pgrep -u ana", check=False) == ""

@@ -1,5 +1,7 @@
 """One cluster that is broken in one way after another. The tests run in order."""
 
+import time
+
 import pytest
 from support import scenarios
 from support.cli import eventually
@@ -44,8 +46,12 @@ def test_a_frozen_worker_is_restarted_and_one_that_computes_is_not(cli, cloud, c
     pid = f"{NODE}/bin/supervisorctl pid worker:worker-%d"
     pids = lambda: [cloud.sh(each, pid % n) for each in nodes[1:] for n in (0, 1)]  # noqa: E731
     before = pids()
-    cloud.sh(nodes[1], f"pkill -STOP -g {before[1]}")
+    hung = client.submit(
+        lambda: __import__("ctypes").PyDLL(None).sleep(999), workers=[f"{nodes[1]}-1"]
+    )
     stuck = client.submit(hold_the_lock, workers=[f"{nodes[2]}-0"])
+    time.sleep(2)
+    del hung  # so that the restarted worker does not take it up again
     result = cli("repair", "--json", code=3)
     assert result.column("status") == ["ready", "ready", "failed"]
     assert [a == b for a, b in zip(before, pids(), strict=True)] == [True, False, True, True]

@@ -97,7 +97,7 @@ class Cloud:
         eventually(lambda: self.sh(instance_id, "systemctl is-active ssh", False) == "active")
         return self.describe(instance_id)
 
-    def machines(self, count, key: Path, image=images.DEFAULT.ami_id, **options):
+    def machines(self, count, key: Path, image=images.DEFAULT.ami_id, booted=True, **options):
         """Plain instances that daskops did not launch, which `key` logs in to."""
         if not key.exists():
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
@@ -107,7 +107,8 @@ class Cloud:
             ImageId=image, MinCount=count, MaxCount=count, KeyName=name, **options
         )
         self.ec2.delete_key_pair(KeyName=name)
-        found = [self.booted(instance["InstanceId"]) for instance in reply["Instances"]]
+        ready = self.booted if booted else lambda each: self.wait(each, "running")
+        found = [ready(instance["InstanceId"]) for instance in reply["Instances"]]
         for instance in found:
             assert_in_sandbox(instance["PublicIpAddress"])
         return found

@@ -28,16 +28,21 @@ from ansible.module_utils.daskops_files import reporting, write
 from ansible.module_utils.daskops_supervisor import RUNNING, connect, frozen
 
 
-def describe(path: str, lines: list[str], deep: bool = True) -> None:
+def describe(path: str, lines: list[str], deep: bool = True, parent: int | None = None) -> None:
+    """Inside a folder, `path` is a name alone, which the kernel finds in half the time."""
     try:
-        found = os.lstat(path)
+        found = os.lstat(path, dir_fd=parent)
         if not stat.S_ISDIR(found.st_mode):
             lines.append(f"{path} {found.st_ctime_ns} {found.st_size}")
             return
         lines.append(f"{path} {found.st_mode} {found.st_uid} {found.st_gid}")
-        for name in os.listdir(path) if deep else ():  # noqa: PTH208 (four times as fast)
-            if name != "__pycache__":
-                describe(f"{path}/{name}", lines)
+        folder = os.open(path, os.O_RDONLY, dir_fd=parent)
+        try:
+            for name in sorted(os.listdir(folder)) if deep else ():  # noqa: PTH208 (a descriptor)
+                if name != "__pycache__":
+                    describe(name, lines, parent=folder)
+        finally:
+            os.close(folder)
     except OSError as error:
         lines.append(f"{path} {error.errno}")
 
@@ -48,14 +53,14 @@ def fingerprint(node: Path, params: dict[str, Any]) -> str | None:
     processes = api.getAllProcessInfo() if api is not None else None
     if processes is None or frozen(node) or any(p["statename"] not in RUNNING for p in processes):
         return None
-    lines = [each["name"] for each in processes]
+    lines = sorted(each["name"] for each in processes)
     for path in [*params["paths"], str((node / "env").resolve())]:
         describe(path, lines)
     for path in params["folders"]:
         describe(path, lines, deep=False)
     for argv in params["commands"]:
         lines.append(str(subprocess.run(argv, capture_output=True, check=False).stdout))
-    digest = hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest()
+    digest = hashlib.sha256(os.fsencode("\n".join(lines))).hexdigest()
     return f"{params['inputs']} {digest}\n"
 
 

@@ -6,14 +6,25 @@ import shutil
 import socket
 import ssl
 import sys
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
+from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
+
+WAIT_SECONDS = 5
 
 
 class Handler(SimpleHTTPRequestHandler):
     timeout = 120
+
+    def send_head(self) -> Any:
+        """A file that is not there yet is waited for, which costs less than being asked again."""
+        path, deadline = Path(self.translate_path(self.path)), time.monotonic() + WAIT_SECONDS
+        while not path.exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return super().send_head()
 
     def copyfile(self, source: Any, outputfile: Any) -> None:
         shutil.copyfileobj(source, outputfile, 1 << 20)

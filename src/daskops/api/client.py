@@ -15,6 +15,7 @@ from daskops.model.observer import Observer
 from daskops.pipeline import record, reporting, status, tunnels
 from daskops.pipeline.cluster import Cluster
 from daskops.spec import load
+from daskops.ssh.connection import Connection
 from daskops.ssh.tunnel import Tunnel
 from daskops.state import store
 
@@ -54,9 +55,14 @@ def request_for(
     return request
 
 
-def attach(request: load.Request, depth: int = 3) -> tuple[Cluster, Tunnel, distributed.Security]:
+def find(request: load.Request) -> tuple[Cluster, Connection]:
+    return status.find_node(request, Observer(), None)
+
+
+def attach(
+    cluster: Cluster, head: Connection, depth: int = 3
+) -> tuple[Tunnel, distributed.Security]:
     """A tunnel to a running cluster's scheduler, and the certificates to use it with."""
-    cluster, head = status.find_node(request, Observer(), None)
     record.require(cluster)
     if differences := reporting.mismatch(cluster, Client.this_interpreter()):
         warnings.warn(differences, VersionMismatchWarning, stacklevel=depth)
@@ -66,7 +72,7 @@ def attach(request: load.Request, depth: int = 3) -> tuple[Cluster, Tunnel, dist
         tls_client_cert=str(cluster.folder.path(store.CERTIFICATE)),
         tls_client_key=str(cluster.folder.path(store.TLS_KEY)),
     )
-    return cluster, tunnels.to_scheduler(cluster, head), security
+    return tunnels.to_scheduler(cluster, head), security
 
 
 def connect(
@@ -83,7 +89,8 @@ def connect(
     With no arguments, the cluster is that of ./cluster.yaml. Other keywords go to the client.
     Closing the client closes the tunnel, and leaves the cluster running.
     """
-    cluster, tunnel, security = attach(request_for(name, file, region, owner, key))
+    cluster, head = find(request_for(name, file, region, owner, key))
+    tunnel, security = attach(cluster, head)
     # Only the head is tunnelled, so data must go through the scheduler.
     options = {"direct_to_workers": False, "security": security, **client_options}
     try:

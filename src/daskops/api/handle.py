@@ -20,6 +20,7 @@ from daskops.pipeline.locate import locate
 from daskops.pipeline.operation import Call
 from daskops.spec.load import Request
 from daskops.spec.schema import Spec
+from daskops.ssh.connection import Connection
 from daskops.state.store import Place
 
 logger = logging.getLogger("daskops")
@@ -63,7 +64,7 @@ class Handle(Observer):
     def confirm(self, question: str) -> None:
         logger.info(question)
 
-    def create(self, check: Callable[[Cluster], None]) -> Report:
+    def create(self, check: Callable[[Cluster], None]) -> tuple[Cluster, Connection]:
         """`check` may refuse the cluster before anything is launched."""
 
         def claim(cluster: Cluster) -> None:
@@ -73,7 +74,11 @@ class Handle(Observer):
 
         with self._turn:
             self._require_open()
-            return self._checked(up.create(self._call(), claim))
+            report, cluster, head = up.create(self._call(), claim)
+        self._checked(report)
+        assert head
+        cluster.request = self.request
+        return cluster, head
 
     def pin(self, cluster: Cluster) -> None:
         """From here on, mean this cluster whatever becomes of AWS's variables and of the file."""

@@ -213,9 +213,10 @@ class EC2Cluster(Cluster):
             )
 
     def _open(self) -> None:
-        if self._prepare:
-            self._prepare()
-        self._attached, self._tunnel, self.security = client.attach(self._handle.request, 4)
+        self._attached, head = (
+            self._prepare() if self._prepare else client.find(self._handle.request)
+        )
+        self._tunnel, self.security = client.attach(self._attached, head, 4)
         # Before the handle's hook destroys the head, which the tunnel would go looking for.
         atexit.register(self._tunnel.close)
         self._handle.pin(self._attached)

@@ -56,14 +56,20 @@ def run(call: Call, options: Options) -> Report:
         return report
 
 
-def create(call: Call, claim: Callable[[Cluster], None]) -> Report:
-    """`up`, of a cluster that must be new. `claim` gets it before anything is launched."""
+def create(
+    call: Call, claim: Callable[[Cluster], None]
+) -> tuple[Report, Cluster, Connection | None]:
+    """`up`, of a cluster that must be new. `claim` gets it before anything is launched.
+
+    The connection is the head's, and is closed.
+    """
     with operation.begin(call, applying=True, new=True) as op:
         credentials.ensure(op.cluster.folder)
         claim(op.cluster)
         report = converge(op, Options(write_file=False))
         shutdown.announce(op.cluster, report)
-        return report
+        checked = op.provisioning.verification
+        return report, op.cluster, checked.head if checked else None
 
 
 def converge(op: Operation, options: Options) -> Report:

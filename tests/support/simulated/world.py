@@ -113,6 +113,10 @@ class World:
     def having(self, role):
         return [each for each in self.instances() if self.tags(each.id)["daskops:role"] == role]
 
+    def given(self, instance_id):
+        """The variables of the last playbook that ran on it."""
+        return machine.machines[instance_id].container.given
+
     def tags(self, resource_id):
         return self.backend.tags.get(resource_id, {})
 

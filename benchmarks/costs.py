@@ -1,0 +1,161 @@
+"""What shared cores would hide: bytes, round trips, start-up, memory, and Dask's own speed.
+
+Usage: python benchmarks/costs.py [start|distance|baked|large|dask]...
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import median
+from timeit import repeat
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import mirror
+import psutil
+from clock import settle, timed
+from peers.recipe import COMPUTE, Site
+from race import MIRRORS
+from relay import Relay
+from support.cli import BIN, Cli, eventually
+from support.cloud import Cloud
+
+NODE = "/opt/daskops/node"
+SPEC = {"name": "timed", "environment": "small.yml", "packages": MIRRORS}
+WORK = """if True:
+    import sys, time, dask.datasets, distributed
+    client = distributed.Client(sys.argv[1])
+    client.wait_for_workers(3)
+    frame = dask.datasets.timeseries(end="2000-04-01", seed=1)
+    jobs = (
+        lambda: frame.shuffle("id").map_partitions(len).compute().sum(),
+        lambda: client.submit(sum, client.map(abs, range(100_000), pure=False)).result(),
+    )
+    for job in jobs:
+        began = time.monotonic()
+        job()
+        print(f"{time.monotonic() - began:.1f}", end=" ")
+"""
+
+
+def start(cli: Cli, cloud: Cloud) -> None:
+    cli.write("bad.yaml", "wokers: 2")
+    for label, argv in {
+        "import click": [sys.executable, "-c", "import click"],
+        "--help": [BIN / "daskops", "--help"],
+        "a spec error": [BIN / "daskops", "up", "--file", "bad.yaml"],
+    }.items():
+        run = partial(subprocess.run, argv, cwd=cli.folder, capture_output=True)
+        print(f"{median(repeat(run, number=1, repeat=15)) * 1000:7.0f} ms  {label}")
+
+
+def distance(cli: Cli, cloud: Cloud) -> None:
+    for nodes, round_trip in ((4, 0), (4, 0.05), (8, 0), (8, 0.05)):
+        machines = cloud.machines(nodes, cli.folder / "key")
+        relay = Relay([each["PublicIpAddress"] for each in machines], round_trip)
+        hosts = [
+            {"ip": "127.0.0.1", "port": port, "private_ip": each["PrivateIpAddress"]}
+            for each, port in zip(machines, relay.ports, strict=True)
+        ]
+        login = {"ssh": {"user": "admin", "key": "key"}}
+        cli.write("far.yaml", json.dumps(SPEC | login | {"instances": hosts}))
+        settle()
+        with timed(f"up, {nodes} nodes, round trip {round_trip * 1000:.0f} ms"):
+            cli("up", "--file", "far.yaml", "--name", f"far{relay.ports[0]}")
+        head, *workers = relay.sent.values()
+        print(f"        {head / 1e3:.0f} kB to the head, {max(workers) / 1e3:.0f} kB to a worker")
+        cloud.terminate([each["InstanceId"] for each in machines])
+
+
+def baked(cli: Cli, cloud: Cloud) -> None:
+    image = _image(cli)
+    _up(cli, 16)
+    cli("destroy", "-y")
+    settle()
+    with timed("16 nodes from the image: boot, and a bare SSH loop"):
+        site = Site(
+            cli.folder,
+            cli.folder / "key",
+            cloud.machines(16, cli.folder / "key", image, booted=False),
+        )
+        address = site.scheduler.replace("tls", "tcp")
+
+        def run(node: str) -> None:
+            service = "scheduler" if site.role(node) == "head" else f"worker {address}"
+            command = f"sudo sh -c 'nohup /opt/daskops/envs/*/bin/dask {service} >/dev/null 2>&1 &'"
+            eventually(lambda: site.ssh(node, command, check=False), 300)
+
+        site.on_each(site.addresses, run)
+        python = "sudo sh -c '/opt/daskops/envs/*/bin/python -'"
+        site.ssh(site.addresses[0], python, COMPUTE.format(address=address, workers=15))
+    cloud.terminate([each["InstanceId"] for each in site.machines])
+
+
+def large(cli: Cli, cloud: Cloud) -> None:
+    _image(cli)
+    with ThreadPoolExecutor(1) as beside:
+        running, most = beside.submit(_up, cli, 32), 0
+        while not running.done():
+            most = max(most, sum(map(_memory, psutil.Process().children(recursive=True))))
+            time.sleep(3)
+        running.result()
+    print(f"        {most / 1e6:.0f} MB at most here")
+    cli("destroy", "-y")
+
+
+def dask(cli: Cli, cloud: Cloud) -> None:
+    _image(cli)
+    head, *workers = _up(cli, 4)
+    address = cloud.describe(head)["PrivateIpAddress"]
+    scheduler, program = f"tls://{address}:8786", f"{NODE}/env/bin"
+    settings = f"DASK_CONFIG={NODE}/etc/dask.yaml"
+    Path(work := cli.folder / "work.py").write_text(WORK)
+    cli("put", "--on", "head", str(work), ".")
+    compute = f"{settings} {program}/python /home/daskops/work.py {scheduler}"
+    print(cloud.sh(head, compute), "s for a shuffle, and for 100,000 tasks: under daskops")
+    for node in [head, *workers]:
+        service = f"scheduler --host {address}" if node == head else f"worker {scheduler}"
+        by_hand = f"systemd-run -E {settings} {program}/dask {service} --protocol tls"
+        cloud.sh(node, f"systemctl stop daskops daskops-watchdog; {by_hand}")
+    print(cloud.sh(head, compute), "s for the same: started by hand")
+    cli("destroy", "-y")
+
+
+def _image(cli: Cli) -> str:
+    found = [each for each in cli("images", "--json").json["images"] if each["name"] == "costs"]
+    return str((found[0] if found else cli("bake", "costs", "--json").json)["image_id"])
+
+
+def _up(cli: Cli, nodes: int) -> list[str]:
+    settle()
+    with timed(f"{nodes} nodes from the image: daskops"):
+        result = cli("up", "--ami", "costs", "--workers", str(nodes - 1), "--json")
+    return list(result.column("instance_id"))
+
+
+def _memory(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_full_info().pss)
+    except psutil.Error:
+        return 0
+
+
+def main(*names: str) -> None:
+    mirror.start()
+    parts = {each.__name__: each for each in (start, distance, baked, large, dask)}
+    with tempfile.TemporaryDirectory() as folder:
+        cloud = Cloud()
+        cli = Cli(Path(folder), cloud.variables)
+        cli.write("small.yml", Path(__file__).with_name("small.yml").read_text())
+        cli.write("cluster.yaml", json.dumps(SPEC))
+        for name in names or parts:
+            parts[name](cli, cloud)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
