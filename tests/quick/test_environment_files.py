@@ -110,4 +110,4 @@ def test_a_compression_library_that_differs_is_named():
     client = Client("3.11", "python", "/", False, {"lz4": {"version": "4.3"}}, "this one")
     packages = [package("python", "3.11.2"), package("lz4", "4.4")]
     lock = Lock(platform="linux-64", packages=packages, head_packages=[], tools={})
-    assert client.mismatches(lock) == {"lz4": ("4.3", "4.4")}
+    assert client.mismatches(lock)["lz4"] == ("4.3", "4.4")

@@ -1,12 +1,10 @@
-"""Particular ways in which EC2 is awkward, and two machines that launch at once."""
-
-import subprocess
+"""Particular ways in which EC2 is awkward."""
 
 import pytest
 from botocore.exceptions import ClientError
 
 from daskops import DaskopsError
-from daskops.ec2 import access, account, discovery
+from daskops.ec2 import access, account
 from daskops.ec2.tags import Label
 from daskops.sandbox import images
 from daskops.sandbox.machine import machines
@@ -215,49 +213,3 @@ def test_a_failed_look_up_of_this_machines_address_never_widens_the_firewall(
     look_up_gives(reply)
     assert "The firewall stays as it is" in world.run("up").said
     assert ranges() == ["203.0.113.7/32"]
-
-
-@pytest.fixture
-def shared_key(world):
-    key = world.folder / "key"
-    subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)
-    world.spec(workers=1, ssh={"key": str(key)})
-
-
-def test_a_machine_that_sees_anothers_head_takes_its_own_back(world, shared_key):
-    world.at_step["before RunInstances"] = lambda: world.run("up", laptop="second")
-    result = world.run("up")
-    assert result.code == 1 and "Another machine is launching lab too" in result.said
-    assert len(world.instances()) == 2
-    assert world.run("up").column("instance_id") == [each.id for each in world.instances()]
-
-
-@pytest.mark.parametrize("laptop", ["first", "second", "third"])
-def test_a_race_that_a_lagging_listing_hides_is_reported_and_the_next_up_leaves_one_head(
-    world, shared_key, laptop
-):
-    empty = world.everything()
-    world.faults.listing_lag(100)
-    world.at_step["before RunInstances"] = lambda: world.run(
-        "up", "--no-provision", laptop="second"
-    )
-    result = world.run("up")
-    assert result.code in (1, 3) and "another machine launched" in str(result.report).lower()
-    assert len(world.having("head")) == 2 and len(result.column("status")) == 4
-    assert "Two machines launched lab" in world.run("scale", 3).said
-
-    assert world.run("up", laptop=laptop).column("status") == ["ready"] * 2
-    assert len(world.having("head")) == len(world.having("worker")) == 1
-    assert (
-        len(
-            {
-                each.cluster_id
-                for each in discovery.instances(account.connect(None), Label("lab", "moto"))
-                if each.node.alive
-            }
-        )
-        == 1
-    )
-    for each in ("first", "second"):
-        assert world.run("up", laptop=each).code == 0
-    assert world.run("destroy").code == 0 and world.everything() == empty

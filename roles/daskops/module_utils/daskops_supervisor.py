@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import socket
 import time
 from collections.abc import Callable
@@ -57,6 +58,16 @@ def frozen(node_dir: Path) -> dict[int, str]:
         elif leader and _runs(int(leader[1]), f"{node_dir}/etc/supervisord.conf"):
             found[pid] = "a supervised process"
     return found
+
+
+def under_another_user(node_dir: Path) -> bool:
+    """Whether supervisord outlived its user, who has been made again under another number."""
+    try:
+        pid = int((node_dir / "run" / "supervisord.pid").read_text())
+        ours = _runs(pid, f"{node_dir}/etc/supervisord.conf")
+        return ours and Path(f"/proc/{pid}").stat().st_uid != os.getuid()
+    except (OSError, ValueError):
+        return False
 
 
 def _runs(pid: int, file: str) -> bool:

@@ -23,7 +23,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.daskops_files import Failure, reporting, sync
-from ansible.module_utils.daskops_supervisor import connect, frozen, wait_for
+from ansible.module_utils.daskops_supervisor import connect, frozen, under_another_user, wait_for
 
 STATES = ["configured", "started", "stopped"]
 
@@ -78,7 +78,7 @@ def main() -> None:
             what.append("supervisord is running")
             if not module.check_mode:
                 stop(node, api)
-    module.exit_json(changed=bool(what), what=what)
+    module.exit_json(changed=bool(what), what=what, foreign=under_another_user(node))
 
 
 if __name__ == "__main__":

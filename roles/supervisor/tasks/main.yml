@@ -10,12 +10,12 @@
       etc/supervisord.conf: "{{ lookup('ansible.builtin.template', 'supervisord.conf.j2') }}"
       bin/supervisord: "{{ lookup('ansible.builtin.template', 'command.j2', template_vars={'tool': 'supervisord'}) }}"
       bin/supervisorctl: "{{ lookup('ansible.builtin.template', 'command.j2', template_vars={'tool': 'supervisorctl'}) }}"
+  register: __supervisor_daemon
 
 - name: Run supervisor under systemd
   ansible.builtin.systemd_service:
     name: daskops
-    # A user that was made again under another number cannot manage its old processes.
-    state: "{{ 'restarted' if __system_user.changed | default(false) and __system_prefix.changed else 'started' }}"
+    state: "{{ 'restarted' if __supervisor_daemon.foreign and not ansible_check_mode else 'started' }}"
     enabled: true
     daemon_reload: "{{ __system_unit.changed | default(false) }}"
   become: true

@@ -21,28 +21,41 @@ import contextlib
 import os
 import pwd
 import stat
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.daskops_files import reporting
 
 
-def take(top: Path, owner: tuple[int, int], shallow: list[str], check_mode: bool) -> list[str]:
+def take(folder: int, inside: str, owner: tuple[int, int], module: Any) -> list[str]:
+    """A folder comes after what is in it, so that a run which is cut short is noticed."""
     wrong = []
-    for folder, folders, files, opened in os.fwalk(top):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        for name in [*folders, *files]:
-            relative = os.path.relpath(f"{folder}/{name}", top)
-            with contextlib.suppress(FileNotFoundError):  # a service has just removed it
-                found = os.stat(name, dir_fd=opened, follow_symlinks=False)
-                if (found.st_uid, found.st_gid) != owner:
-                    wrong.append(f"{relative} has another owner")
-                    if not check_mode:
-                        os.chown(name, *owner, dir_fd=opened, follow_symlinks=False)
-                elif name in folders and any(_matches(relative, each) for each in shallow):
-                    folders.remove(name)
+    for entry in list(os.scandir(folder)):
+        relative = inside + entry.name
+        with contextlib.suppress(FileNotFoundError):  # a service has just removed it
+            found = entry.stat(follow_symlinks=False)
+            right = (found.st_uid, found.st_gid) == owner or entry.name == "__pycache__"
+            wrong += [] if right else [f"{relative} has another owner"]
+            shallow = any(_matches(relative, each) for each in module.params["shallow"])
+            passed_over = entry.name == "__pycache__" or (right and shallow)
+            if stat.S_ISDIR(found.st_mode) and not passed_over:
+                with opened(entry.name, folder) as child:
+                    wrong += take(child, f"{relative}/", owner, module)
+            if not (right or module.check_mode):
+                os.chown(entry.name, *owner, dir_fd=folder, follow_symlinks=False)
     return wrong
+
+
+@contextlib.contextmanager
+def opened(name: str, parent: int | None) -> Iterator[int]:
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
 
 
 def _matches(path: str, pattern: str) -> bool:
@@ -78,7 +91,8 @@ def main() -> None:
             if not check_mode:
                 os.chown(top, *owner)
                 top.chmod(mode)
-        what += take(top, owner, params["shallow"], check_mode)
+        with opened(str(top), None) as folder:
+            what += take(folder, "", owner, module)
     module.exit_json(changed=bool(what), what=what[:5])
 
 

@@ -25,7 +25,6 @@
     owner: "{{ daskops_user }}"
     mode: "{{ __daskops_prefix_mode }}"
     shallow: [envs/*, node/log, node/run, node/scratch]
-  register: __system_prefix
 
 - name: Install the boot unit
   managed_files:

@@ -1,11 +1,13 @@
 """`bake`: an image that already holds a spec's software."""
 
+import contextlib
 import hashlib
 from dataclasses import dataclass, replace
 
 from daskops.converge import inventory
 from daskops.converge.runner import Run
 from daskops.ec2 import baked, hardware, images, tags
+from daskops.ec2.account import AwsError
 from daskops.environment.client import Client
 from daskops.model.errors import DaskopsError, InputError
 from daskops.model.node import Node
@@ -114,6 +116,11 @@ def _bake(cluster: Cluster, fleet: Fleet, name: str, seconds: float, client: Cli
     try:
         baked.wait(account, image_id, IMAGE_SECONDS)
     except BaseException:
+        # Ctrl-C may leave no time for all of this, and nothing else would end a stopped builder.
+        say(f"Deleting the image. If `daskops images` still lists {image_id}, it is billed.")
+        with contextlib.suppress(AwsError):
+            fleet.switch("terminate", [builder])
+            cluster.track()
         baked.delete(account, name, owner, [image_id])
         raise
     baked.delete(account, name, owner, older)

@@ -74,7 +74,7 @@ class Cluster:
     def forget_if_replaced(self) -> None:
         """Drop the record of a cluster that has made way for another machine's of that name."""
         assert self.fleet
-        ids = {each.cluster_id for each in self.fleet.instances if each.node.alive}
+        ids = self.fleet.cluster_ids
         if ids and self.id and self.id not in ids and not self.fleet.in_doubt:
             self.folder.delete()
 

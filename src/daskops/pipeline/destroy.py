@@ -7,7 +7,7 @@ from daskops.ec2.account import AwsError
 from daskops.model.node import Node
 from daskops.model.observer import Observer
 from daskops.model.report import Cause, Report, Row, Status, count
-from daskops.pipeline import notebooks, rivals, turns, variables
+from daskops.pipeline import notebooks, turns, variables
 from daskops.pipeline.cluster import Cluster, opened
 from daskops.pipeline.fleet import Fleet
 from daskops.pipeline.reach import NodeFailure, Reach
@@ -25,7 +25,7 @@ def destroy(request: Request, observer: Observer, only_id: str | None = None) ->
     with opened(request, observer, exclusive=True) as cluster:
         if only_id not in (None, cluster.id):
             raise cluster.not_found()
-        if only_id and cluster.fleet and rivals.losers(cluster):
+        if only_id and cluster.fleet and cluster.fleet.cluster_ids - {only_id}:
             return _withdraw(cluster, cluster.fleet)
         if cluster.fleet:
             with turns.if_possible(cluster) as reach:
@@ -57,6 +57,7 @@ def remove_instances(cluster: Cluster, fleet: Fleet) -> dict[str, str]:
 
 def _withdraw(cluster: Cluster, fleet: Fleet) -> Report:
     """Terminate this machine's share of a cluster that another has launched too."""
+    fleet.replay()
     ours = [i.node for i in fleet.instances if i.node.alive and i.cluster_id == cluster.id]
     refused = fleet.switch("terminate", ours)
     cluster.track()

@@ -40,6 +40,11 @@ class Fleet:
         return [each.node for each in self.instances if each.node.alive]
 
     @property
+    def cluster_ids(self) -> set[str]:
+        """Several, if several machines launched it at once."""
+        return {each.cluster_id for each in self.instances if each.node.alive}
+
+    @property
     def stillborn(self) -> list[Node]:
         """Those that this command launched, and EC2 has since taken."""
         ours = self.launched_here - self._ended

@@ -18,7 +18,7 @@ from daskops.pipeline.plan import Launch
 from daskops.pipeline.provisioning import Provisioning
 from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.spec.load import Request
-from daskops.ssh.connection import Connection, SshError
+from daskops.ssh.connection import Connection
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,10 @@ class Operation:
         """The head, if there is one and it answers. The spec may change here, to the head's."""
         if (node := self.cluster.head) is None:
             return None
+        cluster, reach = self.cluster, self.reach
         try:
-            connection = self.reach.to(node)
-            if not self.looking:
-                turns.take(self.cluster, connection)
-        except (NodeFailure, SshError) as failure:
+            connection = reach.to(node) if self.looking else turns.take(cluster, reach, node)
+        except NodeFailure as failure:
             self.trouble = str(failure)
             return None
         record.adopt(self.cluster, connection)

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from daskops.ec2 import images
+from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.report import Cause, Report, Row, Status
-from daskops.pipeline import reporting, restarts, rivals, turns, waves
+from daskops.pipeline import record, reporting, restarts, rivals, turns, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
-from daskops.pipeline.reach import Reach, why_gone, why_off
+from daskops.pipeline.reach import NodeFailure, Reach, why_gone, why_off
 from daskops.pipeline.verify import Verification
-from daskops.ssh.connection import Connection, SshError
+from daskops.ssh.connection import Connection
 
 CHECK_SECONDS = 8
 
@@ -41,12 +42,14 @@ class Provisioning:
         self._renew(node.id for node in wanted)
         for node in wanted:
             self.rows.setdefault(node.id, Row.of(node))
-        attempts = self.reach.start(wanted)
+        self.reach.start(wanted)
         if (head := self._head()) is None:
             return self.report()
-        if not self.check:
-            with contextlib.suppress(SshError):  # its row will say that the head is lost
-                turns.take(self.cluster, head)
+        if head.host.cluster_id == self.cluster.id and head.host.revision > record.revision(
+            self.cluster
+        ):
+            raise DaskopsError(f"Another machine has just changed {self.cluster.name}. Try again.")
+        attempts = self.reach.start(wanted)
         self._converge(locking, head, targets)
         if self.skip and not any(row.error for row in self.rows.values()):
             return self.unfinished()
@@ -100,6 +103,9 @@ class Provisioning:
         if (node := self.cluster.head) is None:
             return None
         row = self.rows.setdefault(node.id, Row.of(node))
+        if not self.check:
+            with contextlib.suppress(NodeFailure):  # which its row is about to get
+                turns.take(self.cluster, self.reach, node)
         return waves.admit(self.cluster, self.reach.start([node])[node.id], row)
 
     def _converge(self, locking: Locking, head: Connection, targets: Sequence[Node]) -> None:

@@ -83,11 +83,11 @@ class Reach:
         futures = {}
         for node in nodes:
             if node.id not in self._attempts:
-                self._attempts[node.id] = Future()
+                self._attempts[node.id] = attempt = Future[Connection]()
                 try:
-                    threading.Thread(target=self._attempt, args=(node,), daemon=True).start()
+                    threading.Thread(target=self._try, args=(node, attempt), daemon=True).start()
                 except RuntimeError:  # Python 3.12 starts no thread once it is exiting
-                    self._attempt(node)
+                    self._try(node, attempt)
             futures[node.id] = self._attempts[node.id]
         return futures
 
@@ -102,14 +102,25 @@ class Reach:
             attempt.result().close()
         self.booting[node.id] = seconds
 
-    def _attempt(self, node: Node) -> None:
+    def forget(self, nodes: Iterable[Node]) -> None:
+        """Log in to these afresh, when they are next asked for."""
+        for node in nodes:
+            self._attempts.pop(node.id, None)
+
+    def give_up(self, node: Node, message: str) -> NodeFailure:
+        failure = NodeFailure(node, "ssh", message, Status.UNREACHABLE)
+        self._attempts[node.id] = Future()
+        self._attempts[node.id].set_exception(failure)
+        return failure
+
+    def _try(self, node: Node, attempt: Future[Connection]) -> None:
         try:
-            self._attempts[node.id].set_result(self._log_in(node))
+            attempt.set_result(self._log_in(node))
         except NodeFailure as failure:
-            self._attempts[node.id].set_exception(failure)
+            attempt.set_exception(failure)
         except Exception as error:  # a thread that died in silence would leave its node no row
             message = str(error) if isinstance(error, DaskopsError | Unsupported) else repr(error)
-            self._attempts[node.id].set_exception(NodeFailure(node, "ssh", message, Status.FAILED))
+            attempt.set_exception(NodeFailure(node, "ssh", message, Status.FAILED))
 
     def _log_in(self, node: Node) -> Connection:
         cluster, boot = self._cluster, self._boot_allowance(node)

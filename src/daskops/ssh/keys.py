@@ -1,5 +1,6 @@
 """What is wrong with an SSH key, which ssh would report only as a refused login."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -38,6 +39,8 @@ def _derive(path: Path) -> str | None:
         raise InputError(f"The SSH key {path} does not exist.")
     if path.suffix == ".pub":
         return None
+    if not os.access(path, os.R_OK):
+        raise InputError(f"You may not read the SSH key {path}.")
     quoted = shlex.quote(str(path))
     if path.stat().st_mode & 0o077:
         raise InputError(f"ssh refuses a key that others can read. Run: chmod 600 {quoted}")

@@ -36,7 +36,7 @@ class Container:
 
 
 class Connection:
-    has_turn = False
+    has_turn, open = False, True
 
     def __init__(self, login):
         self.login, self.machine = login, machines[login.node.id]
