@@ -42,6 +42,6 @@ def timed(label: str | None) -> Iterator[Time]:
 
 def settle() -> None:
     """The sandbox deletes an instance's disk after it has reported it terminated."""
-    last = 100.0
-    while (now := psutil.cpu_percent(1)) > 45 or now < last - 8:
-        last = now
+    deadline = time.monotonic() + 30
+    while psutil.cpu_percent(1) > 40 and time.monotonic() < deadline:
+        pass

@@ -11,3 +11,10 @@
       ansible.builtin.import_role:
         name: cluster
         tasks_from: fingerprint
+
+    # The record is in no fingerprint, since it changes with every resize.
+    - name: Keep the record
+      ansible.builtin.import_role:
+        name: cluster
+        tasks_from: record
+      when: __cluster_fingerprint is not changed

@@ -48,7 +48,9 @@ ON_WORKERS = {
     "config edited": Damage(f"sed -i s/true/fals/ {NODE}/etc/dask.yaml", "etc/dask.yaml"),
     "config truncated": Damage(f"truncate -s 9 {NODE}/etc/supervisord.conf", "supervisord.conf"),
     "file missing from the environment": Damage(f"rm {LIBRARY}/toolz/recipes.py", "recipes.py"),
-    "file truncated in the environment": Damage(f"echo > {LIBRARY}/toolz/utils.py", "utils.py"),
+    "file truncated in the environment": Damage(
+        f"truncate -s 1 {LIBRARY}/toolz/utils.py", "utils.py"
+    ),
     "wrong owner": Damage("chown -R root /opt/daskops", "has another owner"),
     "key readable by all": Damage(f"chmod 644 {NODE}/etc/key.pem", "etc/key.pem"),
     "service stopped": Damage(f"{NODE}/bin/supervisorctl stop worker", "worker is not", True),
@@ -74,7 +76,7 @@ ROUNDS = [
     pytest.param(
         [head, *list(ON_WORKERS)[3 * number : 3 * number + 3]],
         id=head,
-        marks=[pytest.mark.slow] if number > 4 else [],
+        marks=[pytest.mark.slow] if number > 3 else [],
     )
     for number, head in enumerate(ON_HEAD)
 ]

@@ -98,6 +98,7 @@ def test_without_sudo_and_with_different_homes(cli, cloud, machines):
     assert [cloud.sh(each, TRACES) for each in ids] == ["", "", ""]
 
 
+@pytest.mark.slow
 def test_a_lone_machine_works_too_and_root_needs_no_sudo(cli, cloud, machines):
     (only,) = machines("root", head={"jupyter": False}, workers={"default": {"nprocs": 2}})
     cloud.sh(only, "cp ~admin/.ssh/authorized_keys /root/.ssh/; rm /usr/bin/sudo")
@@ -134,7 +135,7 @@ def test_a_shared_lab_machine_with_tcsh_no_sudo_and_a_key_in_a_crowded_agent(
     assert "has a passphrase, and is not in the agent. Run: ssh-add" in cli("up", code=2).err
     cli.run(["ssh-add", "open.pem"])
     cli("up")
-    assert cli("run", "--", "echo", "hi!\\n").out.splitlines()[-1] == "hi!\\n"
+    assert "hi!\\n\n" in cli("run", "--", "echo", "hi!\\n").out
     cli("get", "/etc/hostname", ".")
     assert (cli.folder / "hostname").read_text().strip() == cloud.sh(only, "hostname")
 

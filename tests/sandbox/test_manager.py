@@ -129,6 +129,7 @@ def test_no_driver(cloud):
     assert [row.status for row in error.report.rows] == ["failed"] * 2
 
 
+@pytest.mark.slow
 def test_workers_that_cannot_reach_the_scheduler(cloud):
     with cloud.workers_behind("cut-off", "output", "tcp dport 8786 drop"):
         error = failure(cloud, "cut-off", n_workers=1)
@@ -136,6 +137,7 @@ def test_workers_that_cannot_reach_the_scheduler(cloud):
     assert "timed out" in error.logs["node-1"].lower()
 
 
+@pytest.mark.slow
 def test_workers_that_cannot_reach_each_other(cloud):
     rule = f"ip daddr {network.PRIVATE} tcp dport != {{ 8786, 8790, 8791 }} ct state new reject"
     with cloud.workers_behind("apart", "output", f"oifname eth0 {rule}"):

@@ -172,6 +172,7 @@ def test_a_worker_that_has_lost_its_head_and_a_node_never_provisioned_power_off(
     cloud.wait(orphan, "terminated")
 
 
+@pytest.mark.slow
 def test_max_lifetime_stops_a_busy_cluster(cli, cloud, head, worker, monkeypatch):
     cli("scale", "0", "--group", "cheap")
     cli.write("cluster.yaml", f"{SPEC}idle_timeout: null")

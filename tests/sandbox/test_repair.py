@@ -95,6 +95,7 @@ def test_the_head_is_replaced_only_with_its_own_consent(cli, cloud, nodes):
     assert [path.read_text() for path in cli.home.glob("saved/*/notebooks/a.py")] == ["1\n"]
 
 
+@pytest.mark.slow
 def test_a_head_that_is_gone_is_made_anew_however_often_that_is_killed(cli, cloud):
     old, *workers = cli("status", "--json").column("instance_id")
     cloud.terminate([old])

@@ -114,6 +114,7 @@ def test_up_moves_the_data_to_a_new_group_before_it_drops_the_old_one(cli, clien
     assert data.result(10) == "kept" and len(client.nthreads()) == 2
 
 
+@pytest.mark.slow
 def test_an_actor_stops_a_removal_and_force_still_moves_the_rest(cli, cloud, client):
     cli("scale", "2")
     name, doomed = list(ids(cli("status", "--json")).items())[-1]

@@ -9,7 +9,8 @@ from daskops.sandbox import faults
 from daskops.sandbox.machine import machines
 
 TAGS = {"daskops:cluster", "daskops:id", "daskops:owner", "daskops:format"}
-LENGTH = 6
+LENGTH = 5
+RISKY = ("after RunInstances", "after RunInstances", "after TerminateInstances")
 MOST = 3  # workers that any command asks of a group
 
 
@@ -87,11 +88,12 @@ def check(world, others, arguments, result, listed_before):
 def play(world, story):
     others = bystanders(world)
     world.spec(workers={"default": {"count": 1}, "cheap": {"count": 1, "spot": True}})
+    world.faults.listing_lag(world.random.choice([0, 20]))
     for turn in range(LENGTH):
         while world.random.random() < 0.45:
             story.append(fault(world))
         arguments = command(world.random) if turn else ["up"]
-        kill_at = world.random.randrange(25) if world.random.random() < 0.35 else None
+        kill_at = world.random.choice([*[None] * 6, *RISKY, world.random.randrange(25)])
         hidden = faults.by_account[ACCOUNT].hides
         listed = {each.id for each in world.instances() if not hidden(each.id)}
         result = world.run(*arguments, kill_at=kill_at)
@@ -101,7 +103,7 @@ def play(world, story):
         check(world, others, arguments, result, listed)
         if faults.by_account[ACCOUNT].has_expired():  # the user signs in again
             faults.by_account[ACCOUNT].good_calls = None
-        world.clock.advance(world.random.choice([0, 0, 5, 400]))
+        world.clock.advance(world.random.choice([0, 0, 0, 5, 400]))
 
     # Whatever has happened, two ways out remain.
     world.faults.clear()

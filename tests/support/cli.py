@@ -114,7 +114,8 @@ def read_until(process, text):
 
 def eventually(condition, seconds=60):
     deadline = time.monotonic() + seconds
+    pause = 0.2
     while not (value := condition()):
         assert time.monotonic() < deadline, "still not so after the time allowed"
-        time.sleep(0.2)
+        time.sleep(pause := min(pause * 1.2, 1))
     return value

@@ -12,7 +12,6 @@
       - "{{ daskops_node_dir }}/instance-id"
       - "{{ daskops_node_dir }}/libexec"
       - "{{ daskops_node_dir }}/programs"
-      - "{{ daskops_node_dir }}/record"
       - "{{ daskops_prefix }}/.daskops"
       - "{{ daskops_prefix }}/share"
       - "{{ daskops_prefix }}/tools"
@@ -32,3 +31,4 @@
       - [getent, passwd, "{{ daskops_user }}"]
       - [getent, group, "{{ daskops_user }}"]
       - "{{ __cluster_boot_state[supervisor_boot | default('none')] }}"
+  register: __cluster_fingerprint

@@ -1,4 +1,9 @@
 ---
+# Given any on its command line, the scheduler passes over those in its configuration.
+__dask_scheduler_preloads: >-
+  {{ [cluster_dask_config.distributed.scheduler.preload | default([])] | flatten
+     | map('regex_replace', '\A', '--preload=') }}
+
 __dask_scheduler_command:
   - scheduler
   - --protocol=tls

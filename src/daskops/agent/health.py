@@ -78,6 +78,7 @@ def survey(dask_scheduler: Any) -> dict[str, Any]:
     workers = dask_scheduler.workers.values()
     return {
         "age": time.time() - dask_scheduler.time_started,
+        "started": dask_scheduler.time_started,
         "workers": {str(each.name): each.address for each in workers},
         "unheard": {each.address: time.time() - each.last_seen for each in workers},
         "leaving": [each.address for each in workers if each.status.name == "closing_gracefully"],
@@ -237,7 +238,8 @@ async def inspect(request: dict[str, Any]) -> dict[str, Any]:
         found = await asyncio.gather(*map(check.hand_installed, good.values()))
         answer["hand_installed"] = {**dict(zip(good, found)), request["head"]: additions()}
         await settled
-        await client.run_on_scheduler(survey)
+        if (await client.run_on_scheduler(survey))["started"] != check.found["started"]:
+            answer = {"missing": [[request["head"], "scheduler"]], "registered": []}
     await client.close()
     return answer
 

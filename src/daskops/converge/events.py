@@ -24,6 +24,7 @@ class Outcome:
     error: Cause | None = None
     unreachable: bool = False
     done: bool = False
+    differs: bool = False  # from its fingerprint
     step: str = "ansible"  # the last task that started
 
 
@@ -76,7 +77,7 @@ class Recorder:
             # A host that has failed goes no further, so any failure before this was rescued.
             outcome.done, outcome.error, outcome.unreachable = True, None, False
             outcome.tasks.failed = 0
-            outcome.changes += [step] if result.get("changed") else []
+            outcome.differs = bool(result.get("changed"))
         elif kind == "runner_on_ok" and counted:
             outcome.tasks.ok += 1
             outcome.notes += _texts(result.get("notes"))

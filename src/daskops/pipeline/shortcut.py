@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from dataclasses import replace
 
 from daskops.converge import content
+from daskops.converge.events import Outcome
 from daskops.converge.inventory import Entry
 from daskops.converge.runner import Run
 
 SECONDS = 20  # a node that takes longer gets the playbooks
 # What these tasks look at is not in a fingerprint.
 ALWAYS_RUN = ("daskops_own_roles", "daskops_gpus")
-# These differ from one run to the next, and leave no mark on the node.
-PASSING = ("ansible_host", "ansible_ssh_args", "daskops_wait")
+# These leave no mark on the node, but for the record, which the comparison sees to.
+PASSING = ("ansible_host", "ansible_ssh_args", "daskops_wait", "cluster_record")
 
 
 def inputs(entry: Entry) -> str:
@@ -25,10 +25,8 @@ def inputs(entry: Entry) -> str:
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
 
 
-def unchanged(
-    hosts: Mapping[str, Entry], scratch: Path, seconds: float, called_off: Callable[[], str | None]
-) -> set[str]:
-    """Those that match their fingerprints."""
-    limit = min(seconds, SECONDS + len(hosts) / 5)
-    run = Run("compare.yml", hosts, scratch, limit, called_off=called_off, brief=True)
-    return {host for host, found in run.outcomes().items() if not (found.error or found.changes)}
+def unchanged(run: Run) -> dict[str, Outcome]:
+    """Run the comparison, and return the hosts that match their fingerprints."""
+    limit = min(run.seconds, SECONDS + len(run.hosts) / 5)
+    outcomes = replace(run, seconds=limit, brief=True).outcomes()
+    return {host: found for host, found in outcomes.items() if not (found.error or found.differs)}

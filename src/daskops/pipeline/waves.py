@@ -13,11 +13,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from daskops.converge import inventory
+from daskops.converge.events import Outcome
 from daskops.converge.inventory import Entry
 from daskops.converge.runner import Run
 from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
-from daskops.model.report import Cause, Row, Status, Tasks
+from daskops.model.report import Cause, Row, Status
 from daskops.pipeline import own_roles, record, shortcut, variables
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
@@ -138,12 +139,13 @@ class Waves:
         for name in hosts:
             self.cluster.observer.step(self.rows[name].name, "comparing with its last run")
         began = time.monotonic()
-        same = shortcut.unchanged(hosts, self._scratch, self.seconds / 2, self._called_off)
+        run = Run("compare.yml", hosts, self._scratch, self.seconds / 2, self.check)
+        same = shortcut.unchanged(replace(run, called_off=self._called_off))
         left = self.seconds - (time.monotonic() - began)
         for wave in waves:
             for node in (each for each in wave.members if each.login.node.id in same):
-                self.rows[node.login.node.id].tasks = Tasks(ok=1)
-                self.converged.append(node)
+                same[node.login.node.id].tasks.ok += 1  # the comparison
+                self._take(wave, node, same[node.login.node.id])
             changed = wave.only(lambda node, _: node.login.node.id not in same)
             self._start(replace(changed, seconds=left))
 
@@ -199,19 +201,19 @@ class Waves:
             called_off=lambda: self._called_off(needs),
         ).outcomes()
         for member in wave.members:
-            row, outcome = self.rows[member.login.node.id], outcomes[member.login.node.id]
-            row.tasks, row.changes, row.drift = outcome.tasks, outcome.changes, outcome.drift
-            self.notes += [f"{row.name}: {note}" for note in outcome.notes]
-            if outcome.error and outcome.error.message == "called off":
-                culprit = next(filter(self._failed, needs), self._head)
-                row.fail(blame(culprit.login.node))
-            elif outcome.error:
-                row.fail(
-                    outcome.error, Status.UNREACHABLE if outcome.unreachable else Status.FAILED
-                )
-            else:
-                self.converged.append(member)
-            step(row.name, str(row.status) if row.error else "provisioned")
+            self._take(wave, member, outcomes[member.login.node.id])
+
+    def _take(self, wave: Wave, member: Connection, outcome: Outcome) -> None:
+        row = self.rows[member.login.node.id]
+        row.tasks, row.changes, row.drift = outcome.tasks, outcome.changes, outcome.drift
+        self.notes += [f"{row.name}: {note}" for note in outcome.notes]
+        if outcome.error and outcome.error.message == "called off":
+            row.fail(blame(next(filter(self._failed, wave.needs), self._head).login.node))
+        elif outcome.error:
+            row.fail(outcome.error, Status.UNREACHABLE if outcome.unreachable else Status.FAILED)
+        else:
+            self.converged.append(member)
+        self.cluster.observer.step(row.name, str(row.status) if row.error else "provisioned")
 
     def _called_off(self, needs: Sequence[Connection] = ()) -> str | None:
         return "called off" if self._interrupted.is_set() or any(map(self._failed, needs)) else None

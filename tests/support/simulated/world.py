@@ -51,7 +51,7 @@ class World:
     def __init__(self, patch, folder, seed=0):
         self.random, self.folder, self.clock = random.Random(seed), folder, Clock(patch)
         self.steps, self.calls, self.at_step, self._dead = [], [], {}, False
-        self._patch, self.logins = patch, []
+        self._patch, self._kill_at, self.logins = patch, None, []
         folder.mkdir(parents=True, exist_ok=True)
         for each in (random, mock_random):
             each.seed(seed)
@@ -61,7 +61,7 @@ class World:
             patch(Store, method, self._as_step(getattr(Store, method)))
 
     def run(self, *arguments, laptop="first", kill_at=None):
-        """A command, with --yes where it has that. `kill_at` counts the steps that have effects."""
+        """A command, with --yes where it has that. `kill_at` is a step's name or number."""
         home = self.folder / laptop
         home.mkdir(exist_ok=True)
         outer, before = self.steps, os.environ["DASKOPS_HOME"]
@@ -79,7 +79,7 @@ class World:
             except Killed:
                 code = None
         os.environ["DASKOPS_HOME"] = before
-        self.last_steps, self.steps, self._dead = self.steps, outer, False
+        self.last_steps, self.steps, self._dead, self._kill_at = self.steps, outer, False, None
         return Result(code, json.loads(out.getvalue() or "{}"), err.getvalue())
 
     def spec(self, **keys):
@@ -170,7 +170,7 @@ class World:
         return watched
 
     def _step(self, name):
-        self._dead |= len(self.steps) == getattr(self, "_kill_at", None)
+        self._dead |= self._kill_at in (len(self.steps), name)
         if self._dead:
             raise Killed
         self.steps.append(name)
