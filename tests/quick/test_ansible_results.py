@@ -56,7 +56,8 @@ def test_an_exception_in_ansible_runner_is_a_failure_with_a_cause(run, monkeypat
 
 def test_a_failed_host_hides_no_other(run):
     fail = """{name: Fill, fail: {msg: No space left}, when: "inventory_hostname == 'a'"}"""
-    outcomes = run(play(fail, "{name: Touch, debug: {msg: x}, changed_when: true}", DONE))
+    touch = "{name: Touch, debug: {msg: x}, changed_when: true}"
+    outcomes = run(play("{meta: refresh_inventory}", fail, touch, DONE))
     assert (outcomes["a"].error.step, outcomes["a"].error.message) == ("Fill", "No space left")
     assert (outcomes["b"].error, outcomes["b"].changes) == (None, ["Touch"])
 

@@ -58,7 +58,8 @@ def _find(session: Session, node: str | None) -> "tuple[Cluster, Connection]":
 
 
 def _become_ssh(cluster: "Cluster", node: "Connection", command: list[str], tty: bool) -> NoReturn:
-    argv = cluster.login(node.login.node).argv(command, "-t" if tty else "-T")
+    own = ["-t", "-oClearAllForwardings=no"] if tty else ["-T"]  # a shell keeps the user's forwards
+    argv = cluster.login(node.login.node).argv(command, *own)
     os.execvp(argv[0], argv)
 
 

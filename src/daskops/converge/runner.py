@@ -166,11 +166,15 @@ class Run:
 
 @contextlib.contextmanager
 def _piped(path: Path, text: str) -> Iterator[None]:
-    """A named pipe that gives `text` once. The nodes' secrets then never lie in a run's folder."""
+    """A named pipe that gives `text`. The nodes' secrets then never lie in a run's folder."""
+    done = threading.Event()
 
     def feed() -> None:
-        with contextlib.suppress(OSError):  # Ansible never read it
-            path.write_text(text)
+        while not done.is_set():
+            with contextlib.suppress(OSError), path.open("w") as pipe:
+                os.mkfifo(fresh := path.with_suffix(".new"), 0o600)
+                fresh.replace(path)  # for the next reader, should a role refresh the inventory
+                pipe.write(text)
 
     os.mkfifo(path, 0o600)
     feeder = threading.Thread(target=feed, daemon=True)
@@ -178,6 +182,7 @@ def _piped(path: Path, text: str) -> Iterator[None]:
     try:
         yield
     finally:
+        done.set()
         while feeder.is_alive():
             os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
             feeder.join(0.01)

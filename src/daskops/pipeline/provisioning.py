@@ -45,9 +45,7 @@ class Provisioning:
         self.reach.start(wanted)
         if (head := self._head()) is None:
             return self.report()
-        if head.host.cluster_id == self.cluster.id and head.host.revision > record.revision(
-            self.cluster
-        ):
+        if record.is_behind(self.cluster, head):
             raise DaskopsError(f"Another machine has just changed {self.cluster.name}. Try again.")
         attempts = self.reach.start(wanted)
         self._converge(locking, head, targets)

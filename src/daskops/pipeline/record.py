@@ -27,10 +27,14 @@ def read_files(node: Connection, folder: str, names: list[str]) -> dict[str, str
     return found
 
 
+def is_behind(cluster: Cluster, head: Connection) -> bool:
+    return head.host.cluster_id == cluster.id and head.host.revision > revision(cluster)
+
+
 def adopt(cluster: Cluster, head: Connection) -> None:
     """Take from the head whatever this machine's record lacks, or has fallen behind on."""
     host = head.host
-    if cluster.applied and host.cluster_id == cluster.id and host.revision > revision(cluster):
+    if cluster.applied and is_behind(cluster, head):
         _catch_up(cluster, head)
     lacking = [name for name in store.RECORD if cluster.folder.read(name) is None]
     if not lacking or host.cluster_name != cluster.name or cluster.id not in ("", host.cluster_id):
