@@ -76,3 +76,9 @@ def own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def slow(pytestconfig):
+    """For a test that goes further under --slow, on the cluster that it has."""
+    return pytestconfig.getoption("--slow")

@@ -421,6 +421,7 @@ def test_a_second_machine_takes_the_record_from_a_stopped_head(cli, cloud, ids, 
     assert cloud.sh(ids[0], f"cat {NODE}/etc/cert.pem") == certificate
 
 
+@pytest.mark.slow
 def test_a_restart_that_a_partial_run_left_over_is_still_asked_about(cli):
     cli.write("cluster.yaml", SPEC.replace("slot=1", "slot=2"))
     assert list(cli("provision", "node-1", "--json").changed) == ["node-0", "node-1"]

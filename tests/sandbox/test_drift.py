@@ -1,4 +1,4 @@
-"""Damage to nodes, each kind alone on a node, with a healthy node beside them."""
+"""Damage to nodes, with a healthy node beside them."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -51,7 +51,7 @@ ON_WORKERS = {
     "file truncated in the environment": Damage(
         f"truncate -s 1 {LIBRARY}/toolz/utils.py", "utils.py"
     ),
-    "wrong owner": Damage("chown -R root /opt/daskops", "has another owner"),
+    "wrong owner": Damage("chown -R root /opt/daskops", "Give the service user the prefix"),
     "key readable by all": Damage(f"chmod 644 {NODE}/etc/key.pem", "etc/key.pem"),
     "service stopped": Damage(f"{NODE}/bin/supervisorctl stop worker", "worker is not", True),
     "service frozen": Damage(f"pkill -STOP -g {WORKER}", "a supervised process is frozen"),
@@ -72,13 +72,14 @@ ON_WORKERS = {
     "login user out of the group": Damage("gpasswd -d admin daskops", "Let the login user"),
     "start script not executable": Damage(f"chmod -x {NODE}/bin/activated", "bin/activated"),
 }
-ROUNDS = [
-    pytest.param(
-        [head, *list(ON_WORKERS)[3 * number : 3 * number + 3]],
-        id=head,
-        marks=[pytest.mark.slow] if number > 3 else [],
-    )
-    for number, head in enumerate(ON_HEAD)
+# A round damages the head and three workers. CI runs two rounds at a time.
+ROUNDS = [[head, *list(ON_WORKERS)[3 * n : 3 * n + 3]] for n, head in enumerate(ON_HEAD)]
+CASES = [
+    *(pytest.param([ROUNDS[n + 2], ROUNDS[n]], id=f"rounds {n} and {n + 2}") for n in (0, 1)),
+    *(
+        pytest.param([each], id=f"round {n}", marks=pytest.mark.slow)
+        for n, each in enumerate(ROUNDS)
+    ),
 ]
 
 
@@ -89,27 +90,28 @@ def nodes(shared_cli):
     return shared_cli("up", "--json").column("instance_id")
 
 
-@pytest.mark.parametrize("kinds", ROUNDS)
+@pytest.mark.parametrize("rounds", CASES)
 def test_check_names_each_kind_and_provision_repairs_it_and_nothing_else(
-    shared_cli, cloud, nodes, kinds
+    shared_cli, cloud, nodes, rounds
 ):
-    cli, damage = shared_cli, [(ON_HEAD | ON_WORKERS)[kind] for kind in kinds]
+    cli, every = shared_cli, ON_HEAD | ON_WORKERS
+    damage = [(n, every[kind]) for each in rounds for n, kind in enumerate(each)]
     whole = [cloud.sh(each, STATE) for each in nodes[:4]]
     running = [cloud.sh(each, PROCESSES) for each in nodes]
-    for node, each in zip(nodes, damage, strict=False):
-        cloud.sh(node, each.script)
+    for number, each in damage:
+        cloud.sh(nodes[number], each.script)
     damaged = [cloud.sh(each, STATE) for each in nodes[:4]]
 
     *found, healthy = cli("provision", "--check", "--json", code=4).column("drift")
     assert healthy == []
-    for kind, each, drift in zip(kinds, damage, found, strict=True):
-        assert each.named in "\n".join(drift), kind
+    for number, each in damage:
+        assert each.named in "\n".join(found[number]), each.script
     assert [cloud.sh(each, STATE) for each in nodes[:4]] == damaged
 
     assert cli("provision", "--json").column("tasks")[-1] == {"ok": 1, "changed": 0, "failed": 0}
     assert [cloud.sh(each, STATE) for each in nodes[:4]] == whole
-    for node, before, each in zip(nodes, running, [*damage, Damage("", "")], strict=True):
-        assert each.restarts or cloud.sh(node, PROCESSES) == before, each.script
+    for number in set(range(len(nodes))) - {n for n, each in damage if each.restarts}:
+        assert cloud.sh(nodes[number], PROCESSES) == running[number]
     assert cloud.sh(nodes[0], "ls /opt/daskops/share/*/environment.conda")
 
 

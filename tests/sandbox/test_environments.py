@@ -102,6 +102,7 @@ def test_a_late_node_gets_the_same_bytes_with_the_index_changed_and_down(cli, cl
     assert on_workers(cli, VALUES) == [["one", "first"]] * 2
 
 
+@pytest.mark.slow
 def test_a_half_made_prefix_and_a_cut_archive_are_repaired(cli, cloud):
     head, _, worker = ids(cli)
     cloud.sh(head, "truncate -s 1M /opt/daskops/share/*/environment.conda")

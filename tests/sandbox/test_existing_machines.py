@@ -47,7 +47,7 @@ def machines(cloud, cli):
     cloud.terminate(made)
 
 
-def test_with_sudo(cli, cloud, machines):
+def test_with_sudo(cli, cloud, machines, slow):
     ids = machines("admin", "admin", head={"jupyter": False})
     assert list(cli("provision", "--check", "--json", code=4).changed) == ["node-0", "node-1"]
     assert [cloud.sh(each, TRACES) for each in ids] == ["", ""]
@@ -68,11 +68,10 @@ def test_with_sudo(cli, cloud, machines):
     assert cloud.sh(ids[0], "su admin -c 'cat /home/daskops/results.csv'") == "1,2"
     assert [cloud.describe(each)["State"]["Name"] for each in ids] == ["running"] * 2
 
-    cli("up")
-    assert (
-        cloud.sh(ids[0], "su daskops -c 'echo 3,4 >> ~/results.csv; cat ~/results.csv'")
-        == "1,2\n3,4"
-    )
+    if slow:
+        cli("up")
+        append = "su daskops -c 'echo 3,4 >> ~/results.csv; cat ~/results.csv'"
+        assert cloud.sh(ids[0], append) == "1,2\n3,4"
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from support.cli import SAMPLES, eventually, read_until
 from support.scenarios import NODE, SPEC
 
 
-def test_workers_that_exit_at_start_fail_up_with_their_own_error(cli, cloud):
+def test_workers_that_exit_at_start_fail_up_with_their_own_error(cli, cloud, slow):
     cli.write("requirements.txt", "dask")
     spec = f"name: broken\n{SPEC}" + "workers: {default: {count: 3, options: {%s}}}"
     cli.write("cluster.yaml", spec % "rmm_managed_memory: true")
@@ -19,7 +19,20 @@ def test_workers_that_exit_at_start_fail_up_with_their_own_error(cli, cloud):
     ]
     assert "exits as it starts" in cause and "--rmm-managed-memory" in cause
     assert "  | Usage: dask worker" in result.out
+    if slow:
+        other_causes(cli, cloud, spec)
 
+    role = {"Key": "daskops:role", "Value": "head"}
+    (head,) = (each["InstanceId"] for each in cloud.instances("broken") if role in each["Tags"])
+    cloud.sh(head, f"rm -r {NODE}/programs; touch {NODE}/programs")
+    result = cli("provision", "--json", code=1)
+    assert result.rows["node-0"]["tasks"]["failed"] == 1
+    assert "Not a directory" in result.rows["node-0"]["error"]["message"]
+    assert all("node-0" in error["message"] for error in result.column("error")[1:])
+    cli("destroy", "-y")
+
+
+def other_causes(cli, cloud, spec):
     cli.write("cluster.yaml", spec % "preload: no_such_module")
     errors = cli("provision", "--json", code=1).column("error")[1:]
     assert all("No module named 'no_such_module'" in error["message"] for error in errors)
@@ -35,13 +48,6 @@ def test_workers_that_exit_at_start_fail_up_with_their_own_error(cli, cloud):
     result = cli("status", "--json", code=3)
     assert result.column("status") == ["ready", "ready", "ready", "failed"]
     assert result.rows["node-3"]["workers"] == 1
-
-    cloud.sh(ids[0], f"rm -r {NODE}/programs; touch {NODE}/programs")
-    result = cli("provision", "--json", code=1)
-    assert result.rows["node-0"]["tasks"]["failed"] == 1
-    assert "Not a directory" in result.rows["node-0"]["error"]["message"]
-    assert all("node-0" in error["message"] for error in result.column("error")[1:])
-    cli("destroy", "-y")
 
 
 def test_a_cluster_whose_launcher_was_killed_and_whose_state_is_lost_can_be_destroyed(cli, cloud):

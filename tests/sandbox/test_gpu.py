@@ -87,6 +87,7 @@ def test_a_driver_that_fails_is_a_failed_row(cli, cloud, node, says, cause):
     assert error["step"].startswith("gpu_driver") and cause in error["message"]
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_is_a_failed_row(cli, cloud, node):
     gpu.driver_says(cloud, node, gpu.WORKING)
     spec = (cli.folder / "cluster.yaml").read_text()

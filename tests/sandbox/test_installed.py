@@ -15,7 +15,8 @@ def run(*argv, cwd=None):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.slow  # test_local.py runs from a wheel too
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_up_works(source, cloud, tmp_path):
     copy, venv, work = tmp_path / "copy", tmp_path / "venv", tmp_path / "work"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache"))

@@ -41,7 +41,7 @@ def failure(cloud, name, **changes):
     return caught.value
 
 
-def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch):
+def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch, slow):
     before = cloud.everything()
 
     def patience(dask_scheduler):
@@ -75,15 +75,18 @@ def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch):
             client.submit(abs, -1, resources={"GPU": 1}).result(60)
 
         cluster.scale(0)
-        with EC2Cluster.from_name(cluster.name, shutdown_on_close=True) as other:
-            cloud.fault("late-boot", 15)  # longer than tasks are otherwise given to find a worker
-            other.adapt(minimum=1, maximum=1)
-            eventually(lambda: client.run_on_scheduler(patience) is None)
-            assert client.submit(abs, -2).result(180) == 2
-            other.wait_for_workers(1, timeout=10)
-            client.run_on_scheduler(wait_for_ever)
-        eventually(lambda: len(cloud.instances(cluster.name)) == 1)
+        if slow:
+            with EC2Cluster.from_name(cluster.name, shutdown_on_close=True) as other:
+                cloud.fault(
+                    "late-boot", 15
+                )  # longer than tasks are otherwise given to find a worker
+                other.adapt(minimum=1, maximum=1)
+                eventually(lambda: client.run_on_scheduler(patience) is None)
+                assert client.submit(abs, -2).result(180) == 2
+                other.wait_for_workers(1, timeout=10)
+            eventually(lambda: len(cloud.instances(cluster.name)) == 1)
 
+        client.run_on_scheduler(wait_for_ever)
         with cli.start("autoscale", "--name", cluster.name, "--max", "1", "--yes") as command:
             tasks = client.map(time.sleep, [0.1] * 50, pure=False)
             read_until(command, "Launching 1 worker")

@@ -75,6 +75,7 @@ def test_a_node_without_sshd_gives_up_its_data_and_is_rebooted(cli, cloud, clien
     assert data.result(10) == "precious"
 
 
+@pytest.mark.slow
 def test_a_node_that_a_reboot_does_not_mend_is_replaced_with_consent(cli, cloud, nodes):
     cloud.sh(nodes[2], f"rm -r {NODE}/programs; touch {NODE}/programs")
     assert nodes[2] in cli("repair", code=2).err

@@ -36,7 +36,7 @@ class Watch:
         with contextlib.suppress(OSError):
             if path.is_file() and path.stat().st_size < 1_000_000:
                 content = path.read_bytes()
-                if b"grep -rlF" in content:  # a test that is looking too
+                if re.search(rb"grep.-rlF", content):  # a test that is looking too
                     return
                 for each in [content, *map(base64.b64decode, CODED.findall(content))]:
                     self.seen.setdefault(each, f"{path}: {each[:100]}")

@@ -90,7 +90,7 @@ def main() -> None:
         parts = missing_parts(environment, downloads, params)
         changed = bool(parts) or bool(link and not environment.linked(link))
         notes: list[str] = []
-        what = (environment.faults() or parts) if changed else []
+        what = [*environment.faults(), *parts] if changed else []
         if changed and not module.check_mode:
             with environment.held():
                 installer = Installer(environment, downloads, params)
