@@ -83,7 +83,8 @@ def main(*sizes: str) -> None:
         cli.write("megabyte", "x" * 1_000_000)
         cli.write("job.py", "print(1)")
         cli.write("ping.yml", "- {hosts: all, gather_facts: false, tasks: [ping: {}]}")
-        cli("bake", "timed", "-y")
+        with timed("bake"):
+            cli("bake", "timed", "-y")
         for nodes in map(int, sizes):
             print(f"{nodes} nodes")
             for through in (command_line, python):

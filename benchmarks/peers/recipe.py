@@ -37,9 +37,14 @@ WantedBy=multi-user.target
 """
 COMPUTE = """\
 from distributed import Client
-client = Client({address!r}, timeout=120)
-client.wait_for_workers({workers}, 600)
-client.gather([client.submit(abs, 1, workers=[w], pure=False) for w in client.nthreads()])
+for tries_left in (2, 1, 0):  # under TLS, a worker that vanishes can cost a client its connection
+    try:
+        client = Client({address!r}, timeout=120)
+        client.wait_for_workers({workers}, 600)
+        client.gather([client.submit(abs, 1, workers=[w], pure=False) for w in client.nthreads()])
+        break
+    except BaseException:
+        assert tries_left
 """
 FILES = ("environment.yml", "dask.yaml", "supervisord.conf", "ca.pem", "cert.pem", "key.pem")
 

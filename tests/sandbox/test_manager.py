@@ -77,9 +77,7 @@ def test_a_script_computes_scales_and_leaves_nothing(cli, cloud, monkeypatch, sl
         cluster.scale(0)
         if slow:
             with EC2Cluster.from_name(cluster.name, shutdown_on_close=True) as other:
-                cloud.fault(
-                    "late-boot", 15
-                )  # longer than tasks are otherwise given to find a worker
+                cloud.fault("late-boot", 15)  # longer than tasks otherwise wait for a worker
                 other.adapt(minimum=1, maximum=1)
                 eventually(lambda: client.run_on_scheduler(patience) is None)
                 assert client.submit(abs, -2).result(180) == 2
