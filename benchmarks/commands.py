@@ -1,23 +1,27 @@
 """Times each command, and EC2Cluster beside them, on a running sandbox.
 
-Usage: python benchmarks/commands.py NODES...
+Usage: python benchmarks/commands.py NODES... [--python]
 """
 
+import json
 import os
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+import psutil
 from clock import Time, settle, timed
 from support.cli import Cli
 from support.cloud import Cloud
 
 import daskops
+from daskops.sandbox import control
 
 SPEC = "name: timed\nenvironment: requirements.txt\nhead: {jupyter: false}\n"
 ROUNDS = 3
@@ -40,23 +44,9 @@ DAILY = (
 )
 
 
-def resizing(label: str, grow: Callable[[], object], shrink: Callable[[], object]) -> None:
-    times: dict[str, list[Time]] = {"one more": [], "one fewer": []}
-    for _ in range(ROUNDS):
-        for name, step in zip(times, (grow, shrink), strict=True):
-            with timed(None) as taken:
-                step()
-            times[name].append(taken)
-    for name, each in times.items():
-        middle = Time(median(t.wall for t in each), median(t.cpu for t in each))
-        middle.show(f"{label}, {name} (median of {ROUNDS})")
-
-
 def command_line(cli: Cli, workers: int) -> None:
     with timed("up"):
         cli("up", "--ami", "timed", "--workers", str(workers))
-    more = str(workers + 1)
-    resizing("scale and remove", lambda: cli("scale", more), lambda: cli("remove", more, "-y"))
     for command in (*DAILY, "stop", "start", "destroy -y"):
         with timed(command):
             cli(*command.split())
@@ -68,9 +58,38 @@ def python(cli: Cli, workers: int) -> None:
         cluster = daskops.EC2Cluster(
             n_workers=workers, ami="timed", environment=environment, quiet=True
         )
-    resizing("scale()", lambda: cluster.scale(workers + 1), lambda: cluster.scale(workers))
+    resizing(
+        Cli(cli.folder / "elsewhere", cli.env | {"DASKOPS_HOME": str(cli.home)}), cluster, workers
+    )
     with timed("close()"):
         cluster.close()
+
+
+def resizing(cli: Cli, cluster: daskops.EC2Cluster, workers: int) -> None:
+    """The command line and the class take turns on one cluster."""
+    cli.folder.mkdir(exist_ok=True)
+    scale = partial(cli, "scale", "--name", cluster.name, "--yes")
+    steps: dict[str, Callable[[], object]] = {
+        "scale, one more": partial(scale, str(workers + 1)),
+        "scale, one fewer": partial(scale, str(workers)),
+        "cluster.scale(), one more": partial(cluster.scale, workers + 1),
+        "cluster.scale(), one fewer": partial(cluster.scale, workers),
+    }
+    api = psutil.Process(json.loads(control.RECORD.read_text())["pid"])
+    times: dict[str, list[tuple[float, ...]]] = {name: [] for name in steps}
+    for name, step in [*steps.items()] * ROUNDS:
+        settle()
+        before = sum(api.cpu_times()[:2])
+        with timed(None) as taken:
+            step()
+        times[name].append((taken.wall, taken.cpu, sum(api.cpu_times()[:2]) - before))
+    for name, each in times.items():
+        wall, cpu, served = map(median, zip(*each, strict=True))
+        Time(wall, cpu).show(
+            f"{name} (median of {ROUNDS}; {served:.2f} CPU-s in the sandbox's API)"
+        )
+    settle()
+    print(f"{psutil.cpu_percent(3):7.0f} % of the cores are taken by the idle cluster")
 
 
 def main(*sizes: str) -> None:
@@ -85,9 +104,9 @@ def main(*sizes: str) -> None:
         cli.write("ping.yml", "- {hosts: all, gather_facts: false, tasks: [ping: {}]}")
         with timed("bake"):
             cli("bake", "timed", "-y")
-        for nodes in map(int, sizes):
+        for nodes in map(int, filter(str.isdecimal, sizes)):
             print(f"{nodes} nodes")
-            for through in (command_line, python):
+            for through in [python] if "--python" in sizes else [command_line, python]:
                 settle()
                 through(cli, nodes - 1)
         cli("images", "delete", "timed", "-y")
