@@ -12,9 +12,11 @@
         name: cluster
         tasks_from: fingerprint
 
-    # The record is in no fingerprint, since it changes with every resize.
+    - name: End here
+      ansible.builtin.meta: end_host
+      when: __cluster_fingerprint is changed or __cluster_fingerprint.record_kept
+
     - name: Keep the record
       ansible.builtin.import_role:
         name: cluster
         tasks_from: record
-      when: __cluster_fingerprint is not changed

@@ -44,8 +44,7 @@ def test_no_result_is_a_failure_with_a_cause(run, playbook, cause):
 
 
 def test_a_missing_executable_is_a_failure_with_a_cause(run, monkeypatch):
-    monkeypatch.setattr("sysconfig.get_path", lambda name: "/nowhere")
-    monkeypatch.setenv("PATH", "/nowhere")
+    monkeypatch.setattr("sys.executable", "/nowhere")
     assert all("127" in outcome.error.message for outcome in run(play(DONE)).values())
 
 

@@ -1,9 +1,11 @@
 ---
 - name: Take the node's fingerprint
   node_fingerprint:
+    python: "{{ daskops_python }}"
     node_dir: "{{ daskops_node_dir }}"
     inputs: "{{ cluster_inputs }}"
     state: "{{ cluster_fingerprint }}"
+    record: "{{ cluster_record }}"
     paths:
       - "{{ daskops_node_dir }}/bin"
       - "{{ daskops_node_dir }}/cluster"

@@ -9,9 +9,8 @@ description:
     linked, so a failed build changes nothing that runs.
 options:
   id: {type: str, required: true, description: The lock's id.}
-  packages: {type: list, elements: dict, required: true, description: The packages of every node.}
-  head_packages: {type: list, elements: dict, default: [], description: Wheels for this node only.}
-  tools: {type: dict, required: true, description: The micromamba and uv to install with.}
+  lock: {type: json, required: true, description: "Its packages, head_packages and tools."}
+  head: {type: bool, default: false, description: Whether this node gets the head_packages.}
   indexes: {type: dict, default: {}, description: Index variables for uv's builds from source.}
   record: {type: str, default: "", description: Kept as share/locks.json.}
   link: {type: path, description: The symbolic link that names the environment in use.}
@@ -20,6 +19,7 @@ options:
 
 import functools
 import hashlib
+import json
 import socket
 from pathlib import Path
 from typing import Any
@@ -69,9 +69,8 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "id": {"type": "str", "required": True},
-            "packages": {"type": "list", "elements": "dict", "required": True},
-            "head_packages": {"type": "list", "elements": "dict", "default": []},
-            "tools": {"type": "dict", "required": True},
+            "lock": {"type": "json", "required": True},
+            "head": {"type": "bool", "default": False},
             "indexes": {"type": "dict", "default": {}, "no_log": True},
             "record": {"type": "str", "default": ""},
             "link": {"type": "path"},
@@ -81,7 +80,8 @@ def main() -> None:
     )
     # Hundreds of downloads name two or three hosts, and resolvers drop bursts of queries.
     socket.getaddrinfo = functools.cache(socket.getaddrinfo)
-    params = module.params
+    params = {**module.params, **json.loads(module.params["lock"])}
+    params["head_packages"] = params["head_packages"] if params["head"] else []
     downloads = daskops_downloads.Downloads(params["downloads"])
     environment = Environment(downloads.prefix, params["id"])
     link = params["link"] and Path(params["link"])

@@ -6,39 +6,29 @@ module: conda_copy
 short_description: Copy a built environment from the node that serves it
 description:
   - An environment that is there but damaged gets back just the files that it lost.
+  - While it unpacks the archive, it passes it on to nodes that are waiting for the source.
 options:
   id: {type: str, required: true, description: The lock's id.}
   link: {type: path, required: true, description: The link that names the environment in use.}
+  address: {type: str, required: true, description: Where other nodes find this one.}
   downloads: {type: dict, required: true, description: Where files come from.}
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
 from ansible.module_utils import daskops_downloads
 from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.daskops_archive import Archive
 from ansible.module_utils.daskops_environment import Environment, run
 from ansible.module_utils.daskops_files import reporting
-
-
-def fetch(environment: Any, downloads: Any) -> list[Path]:
-    """The index is read on every try, since a source that repacks gives its archive a new name."""
-    # The source offers an environment only once it works there, so no node runs ahead.
-    index = json.loads(downloads.read_once(environment.index.name))
-    whole = environment.whole("base", environment.id)
-    return [] if whole else [downloads.get_once(index[part]) for part in ("unpacker", "archive")]
 
 
 def unpack(environment: Any, unpacker: Path, archive: Path) -> None:
     unpacker.chmod(0o755)
     tree = environment.scratch / "tree"
     variables = {"HOME": str(environment.scratch), "MAMBA_NO_RC": "true"}
-    try:
-        run([unpacker, "package", "extract", archive, tree], "unpack the environment", variables)
-    finally:
-        if not environment.archive():  # else it is the source's own, in a shared home folder
-            archive.unlink()
+    run([unpacker, "package", "extract", archive, tree], "unpack the environment", variables)
     if before := environment.manifest("base"):
         for name in environment.damage("base"):
             (environment.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -49,11 +39,25 @@ def unpack(environment: Any, unpacker: Path, archive: Path) -> None:
         tree.rename(environment.path)
 
 
+def copy(environment: Any, archive: Any, address: str) -> None:
+    unpacker, file = archive.fetch()
+    with environment.held():
+        if environment.whole("base", environment.id):  # by a node with the same home folder
+            return
+        try:
+            with archive.passing_on(file, address):
+                unpack(environment, unpacker, file)
+        finally:
+            if not environment.archive():  # else it is the source's own, in a shared home folder
+                file.unlink()
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "id": {"type": "str", "required": True},
             "link": {"type": "path", "required": True},
+            "address": {"type": "str", "required": True},
             "downloads": daskops_downloads.ARGUMENT,
         },
         supports_check_mode=True,
@@ -65,10 +69,11 @@ def main() -> None:
         changed = not (environment.linked(link) and environment.whole("base", environment.id))
         notes, what = [], (environment.faults() or [link.name]) if changed else []
         if changed and not module.check_mode:
-            files = downloads.patiently(lambda: fetch(environment, downloads))
+            archive = Archive(downloads, environment.index.name)
+            archive.wait()
+            if not environment.whole("base", environment.id):
+                copy(environment, archive, module.params["address"])
             with environment.held():
-                if files and not environment.whole("base", environment.id):
-                    unpack(environment, *files)
                 notes = environment.switch_to(link)
     module.exit_json(changed=changed, notes=notes, what=what)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import os
+import shutil
 import tarfile
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -62,6 +63,7 @@ class Installer:
         verb = "install" if before and (environment.path / "conda-meta").is_dir() else "create"
         options = ["--yes", "--no-pyc", "--offline", "--prefix", environment.path]
         self._micromamba([verb, *options, "--file", explicit], "install the conda packages")
+        self.pool.submit(shutil.rmtree, environment.scratch / "pkgs")  # while one core is free
         self._install_wheels([each for each in packages if each["kind"] == "pypi"])
         write(environment.path / ".daskops" / "id", environment.id.encode(), 0o644)
         run([environment.path / "bin" / "python", "-Ic", WARM_UP], "import Dask")
@@ -143,6 +145,9 @@ class Installer:
         # With HOME elsewhere it reads none of the user's settings, and registers nothing there.
         scratch = str(self.environment.scratch)
         variables = {"HOME": scratch, "MAMBA_ROOT_PREFIX": scratch, "MAMBA_NO_RC": "true"}
+        variables["MAMBA_SAFETY_CHECKS"] = "disabled"  # each download's SHA-256 has been checked
+        if (os.cpu_count() or 1) <= 2:  # with more threads, it starts a process for each package
+            variables["MAMBA_EXTRACT_THREADS"] = "1"
         run([self._tool("micromamba"), *arguments], what, variables)
 
     def _install_wheels(self, packages: Sequence[Package]) -> None:

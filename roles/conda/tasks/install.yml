@@ -15,9 +15,8 @@
 - name: Build the environment
   conda_build:
     id: "{{ conda_id }}"
-    packages: "{{ conda_lock.packages }}"
-    head_packages: "{{ conda_lock.head_packages if conda_head_packages else [] }}"
-    tools: "{{ conda_lock.tools }}"
+    lock: "{{ conda_lock }}"
+    head: "{{ conda_head_packages }}"
     indexes: "{{ conda_indexes }}"
     record: "{{ conda_record }}"
     link: "{{ __conda_link | default(omit) }}"

@@ -7,5 +7,6 @@
   conda_copy:
     id: "{{ conda_id }}"
     link: "{{ daskops_node_dir }}/env"
+    address: "{{ daskops_address }}"
     downloads: "{{ __daskops_downloads }}"
   when: daskops_source != ''

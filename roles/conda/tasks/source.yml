@@ -13,7 +13,7 @@
       - "{{ daskops_prefix }}/share"
       - "{{ daskops_node_dir }}/etc"
     files:
-      share_server.py: "{{ lookup('ansible.builtin.file', 'share_server.py', rstrip=false) }}"
+      share_server.py: "{{ lookup('ansible.builtin.file', role_path ~ '/module_utils/daskops_share.py', rstrip=false) }}"
     inputs: "{{ __daskops_service_inputs | select('search', '[.]pem$') }}"
 
 - name: Install

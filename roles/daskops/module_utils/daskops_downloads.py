@@ -93,13 +93,13 @@ class Downloads:
                     raise Failure(f"cannot copy from {source}: {error}") from None
                 time.sleep(0.2)
 
-    def get_once(self, package: Mapping[str, str]) -> Path:
+    def get_once(self, package: Mapping[str, str], query: str = "") -> Path:
         name = f"{package['sha256']}/{package['filename']}"
         path = self.share / name
         if self.has(package):
             return path
         if self.settings["source"]:
-            request = self._at_source(name)
+            request = self._at_source(name, query)
         elif package["url"]:
             request = self._request(package["url"])
         else:
@@ -117,10 +117,16 @@ class Downloads:
         self._transfer(self._at_source(name), content, None)
         return content.getvalue()
 
-    def _at_source(self, name: str) -> urllib.request.Request:
+    def post(self, name: str, query: str) -> None:
+        request = self._at_source(name, query)
+        request.method = "POST"
+        self._transfer(request, io.BytesIO(), None)
+
+    def _at_source(self, name: str, query: str = "") -> urllib.request.Request:
         source = self.settings["source"]
         host = f"[{source}]" if ":" in source else source
-        return urllib.request.Request(f"https://{host}:{self.settings['port']}/{quote(name)}")
+        url = f"https://{host}:{self.settings['port']}/{quote(name)}{query}"
+        return urllib.request.Request(url)
 
     def _transfer(self, request: Any, file: IO[bytes], checksum: str | None) -> None:
         """Network faults are Broken, and are retried. A full disk is not."""

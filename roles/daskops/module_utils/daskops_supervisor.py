@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import socket
 import time
 from collections.abc import Callable
@@ -62,12 +63,16 @@ def frozen(node_dir: Path) -> dict[int, str]:
 
 def under_another_user(node_dir: Path) -> bool:
     """Whether supervisord outlived its user, who has been made again under another number."""
-    try:
+    return _supervisord(node_dir).get("Uid", str(os.getuid())) != str(os.getuid())
+
+
+def _supervisord(node_dir: Path) -> dict[str, str]:
+    """The first word of each line of its status in /proc, if it runs."""
+    with contextlib.suppress(OSError, ValueError):
         pid = int((node_dir / "run" / "supervisord.pid").read_text())
-        ours = _runs(pid, f"{node_dir}/etc/supervisord.conf")
-        return ours and Path(f"/proc/{pid}").stat().st_uid != os.getuid()
-    except (OSError, ValueError):
-        return False
+        if _runs(pid, f"{node_dir}/etc/supervisord.conf"):
+            return dict(re.findall(r"(\w+):\t(\S+)", Path(f"/proc/{pid}/status").read_text()))
+    return {}
 
 
 def _runs(pid: int, file: str) -> bool:
@@ -80,7 +85,7 @@ def _runs(pid: int, file: str) -> bool:
 
 def connect(node_dir: Path) -> Any:
     """supervisord's API, or None if it does not answer."""
-    if "supervisord" in frozen(node_dir).values():
+    if _supervisord(node_dir).get("State") == "T":
         return None
     transport = _Transport(node_dir / "run" / "supervisor.sock")
     api = ServerProxy("http://localhost", transport=transport).supervisor

@@ -13,16 +13,12 @@
   register: __supervisor_daemon
 
 - name: Run supervisor under systemd
-  ansible.builtin.systemd_service:
+  running_unit:
     name: daskops
-    state: "{{ 'restarted' if __supervisor_daemon.foreign and not ansible_check_mode else 'started' }}"
-    enabled: true
-    daemon_reload: "{{ __system_unit.changed | default(false) }}"
+    restart: "{{ __supervisor_daemon.foreign and not ansible_check_mode }}"
   become: true
   become_user: root
-  when:
-    - supervisor_boot == 'systemd'
-    - not (ansible_check_mode and __system_unit.changed | default(false))
+  when: supervisor_boot == 'systemd'
 
 - name: Start supervisor at boot, from cron
   ansible.builtin.cron:

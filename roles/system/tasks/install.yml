@@ -31,5 +31,4 @@
     folder: /etc
     mode: "0644"
     files: "{{ __system_unit_files | combine(__system_needrestart_files if system_needrestart else {}) }}"
-  register: __system_unit
   when: system_systemd

@@ -14,12 +14,7 @@
       daskops/watchdog/max-lifetime: "{{ watchdog_max_lifetime | string }}\n"
       daskops/watchdog/settings.json: "{{ __watchdog_settings | to_nice_json }}\n"
       systemd/system/daskops-watchdog.service: "{{ lookup('ansible.builtin.template', 'daskops-watchdog.service.j2') }}"
-  register: __watchdog_files
 
 - name: Run the watchdog
-  ansible.builtin.systemd_service:
+  running_unit:
     name: daskops-watchdog
-    state: started
-    enabled: true
-    daemon_reload: "{{ __watchdog_unit in __watchdog_files.what }}"
-  when: not (ansible_check_mode and __watchdog_unit in __watchdog_files.what)

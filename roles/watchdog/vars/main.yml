@@ -10,5 +10,3 @@ __watchdog_settings:
   jupyter_port: "{{ watchdog_jupyter_port }}"
   idle_timeout: "{{ watchdog_idle_timeout }}"
   spot: "{{ watchdog_spot }}"
-
-__watchdog_unit: systemd/system/daskops-watchdog.service

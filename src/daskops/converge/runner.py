@@ -18,6 +18,7 @@ import ansible_runner
 import psutil
 from packaging.version import Version
 
+from daskops.converge import launcher
 from daskops.converge.content import ansible_root
 from daskops.converge.events import Outcome, Recorder
 from daskops.converge.inventory import Entry
@@ -49,8 +50,8 @@ no_target_syslog = true
 nocolor = true
 deprecation_warnings = false
 timeout = 60
-# The default of 1 ms keeps a core busy while tasks run.
-internal_poll_interval = 0.01
+# Each poll looks at every host. The default of 1 ms keeps a core busy.
+internal_poll_interval = {poll}
 [inventory]
 enable_plugins = daskops_ec2
 any_unparsed_is_failed = true
@@ -133,7 +134,8 @@ class Run:
         root, hosts_file = ansible_root(), folder / HOSTS
         source = folder / "daskops_ec2.yml"
         source.write_text(json.dumps({"plugin": "daskops_ec2", "hosts_file": str(hosts_file)}))
-        (folder / "ansible.cfg").write_text(SETTINGS)
+        poll = min(0.01 + len(self.hosts) / 500, 0.1)
+        (folder / "ansible.cfg").write_text(SETTINGS.format(poll=poll))
         config = ansible_runner.RunnerConfig(
             private_data_dir=str(folder),
             playbook=str(root / "playbooks" / self.playbook),
@@ -144,6 +146,7 @@ class Run:
             quiet=True,
         )
         config.prepare()
+        config.command = [sys.executable, "-P", launcher.__file__, *config.command]
         config.suppress_ansible_output = True
         config.env = {
             "ANSIBLE_COLLECTIONS_PATH": "~/.ansible/collections:/usr/share/ansible/collections",

@@ -71,7 +71,8 @@ class Host:
     cluster_name: str  # of the cluster already installed there, if any
     cluster_id: str
     revision: int  # of the spec that a head holds
-    inputs: str  # a digest of the roles and variables of its last good run
+    inputs: str  # a digest of its last good run's roles and variables, unless plainly damaged since
+    has_software: bool  # an environment, as an image may bring one
     has_environment: bool  # without one, no service of Dask's has ever run
     boot_id: str
     watchdog: dict[str, Any]  # what it last reported, if it is running

@@ -128,7 +128,7 @@ class Locking:
         packages = sources.expanded(self._cluster.spec.packages)
         own = (uploads / p.sha256 / p.filename for p in [*lock.packages, *lock.head_packages])
         return {
-            "conda_lock": lock.model_dump(),
+            "conda_lock": lock.model_dump_json(),  # Ansible would look into each part of a dict
             "conda_record": self.text,
             "conda_uploads": [str(path) for path in own if path.exists()],
             "conda_indexes": uv.index_variables(packages),

@@ -27,6 +27,7 @@ from daskops.ssh.connection import Connection
 
 GATHER_SECONDS = 2  # a wave costs Ansible's start-up, so it waits this long to take in more nodes
 MAX_WAVES = 16
+HEAD_START_SECONDS = 4
 
 
 def blame(node: Node) -> Cause:
@@ -78,6 +79,7 @@ class Waves:
     notes: list[str] = field(default_factory=list)
     converged: list[Connection] = field(default_factory=list)
     _interrupted: threading.Event = field(default_factory=threading.Event)
+    _head_is_away: threading.Event = field(default_factory=threading.Event)
 
     def run(self, reach: Reach, head: Connection, nodes: Sequence[Node]) -> None:
         """Converge these nodes. The head serves the environment, whether or not it is one."""
@@ -89,6 +91,8 @@ class Waves:
         with ThreadPoolExecutor(MAX_WAVES) as self._pool:
             try:
                 with_head = len(workers) < len(nodes)
+                if head.host.has_software or not with_head:
+                    self._head_is_away.set()
                 self._running = [] if with_head else self._tell_head()
                 known = [self._admit(self._wave("head.yml", [head], None))] if with_head else []
                 for batch in self._arrivals(reach, workers):
@@ -99,6 +103,7 @@ class Waves:
                     wave.result()
             finally:
                 self._interrupted.set()
+                self._head_is_away.set()
         shutil.rmtree(self._scratch, ignore_errors=True)  # with whatever a killed run left
 
     def _arrivals(self, reach: Reach, workers: Sequence[Node]) -> Iterator[list[Connection]]:
@@ -162,7 +167,8 @@ class Waves:
         hosts = {head.login.node.id: inventory.entry(head.login, settings)}
 
         def write() -> None:
-            run = Run("record.yml", hosts, self._scratch, self.seconds, called_off=self._called_off)
+            run = Run("record.yml", hosts, self._scratch, self.seconds, brief=True)
+            run = replace(run, called_off=self._called_off)
             if error := run.outcomes()[head.login.node.id].error:
                 self.notes.append(f"The head still has the old spec: {error.message}")
 
@@ -189,7 +195,15 @@ class Waves:
         return entry
 
     def _converge(self, wave: Wave) -> None:
-        step, needs = self.cluster.observer.step, wave.needs
+        needs, is_head = wave.needs, self._head in wave.members
+
+        def on_role(host: str, role: str) -> None:
+            self.cluster.observer.step(self.rows[host].name, f"role {role}")
+            if is_head and role == "conda":
+                self._head_is_away.set()
+
+        # Everything waits for the head's build, so this machine's cores serve the head first.
+        self._head_is_away.wait(0 if is_head else HEAD_START_SECONDS)
         outcomes = Run(
             wave.playbook,
             wave.hosts,
@@ -197,7 +211,7 @@ class Waves:
             # Those who wait for a build must outlast it, for its failure to be the one reported.
             wave.seconds + (5 if needs else 0),
             self.check,
-            on_role=lambda host, role: step(self.rows[host].name, f"role {role}"),
+            on_role=on_role,
             called_off=lambda: self._called_off(needs),
         ).outcomes()
         for member in wave.members:

@@ -58,7 +58,10 @@ $elevated sh -c '
   fact() { printf "daskops-%s=%s\\n" "$1" "$2"; }
   fact cluster "$(cat "$1/cluster")"
   fact environment "$(readlink "$1/env")"
-  fact fingerprint "$(cat "$1/run/fingerprint")"
+  last=$1/run/fingerprint
+  if [ -S "$1/run/supervisor.sock" ] && [ -z "$(find "$1/bin" "$1/etc" -cnewer "$last")" ]; then
+    fact fingerprint "$(cat "$last")"
+  fi
   fact revision "$(cat "$1/record/revision")"
   fact prefix_holds "$(ls -A "$2" | tr "\\n" /)"
 ' sh "$node" "$base" </dev/null 2>/dev/null
@@ -111,7 +114,8 @@ def parse(node: Node, output: str) -> Host:
         cluster_name=cluster_name,
         cluster_id=cluster_id,
         revision=int(facts["revision"]) if facts["revision"].isdecimal() else 0,
-        inputs=facts["fingerprint"].partition(" ")[0],
+        inputs=facts.get("fingerprint", "").partition(" ")[0],
+        has_software="envs" in held,
         has_environment=bool(facts["environment"]),
         boot_id=facts["boot_id"],
         watchdog=json.loads(facts.get("watchdog") or "{}"),

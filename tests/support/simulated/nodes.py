@@ -53,6 +53,7 @@ class Connection:
             cluster_id=given.get("cluster_id", ""),
             revision=int(given.get("cluster_record", {}).get("revision", 0)),
             inputs="",
+            has_software=True,
             has_environment=bool(given),
             boot_id=str(container.boots),
             watchdog={},
