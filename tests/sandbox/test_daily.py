@@ -140,6 +140,21 @@ def test_put_and_get_keep_names_and_contents(cli):
     assert "Cannot read" in cli("put", "absent", code=2).err
 
 
+def test_a_transfer_that_stands_still_is_given_up_on_and_holds_up_no_other(cli, cloud, nodes):
+    python = cloud.sh(nodes[1], "readlink -f /usr/bin/python3")
+    cloud.sh(nodes[1], f"mv {python} {python}.real")
+    script = f'#!/bin/sh\ncase $2 in *daskops-files*) exec sleep 100; esac\nexec {python}.real "$@"'
+    cloud.sh(nodes[1], f"echo '{script}' > {python}; chmod +x {python}")
+    try:
+        for command in (["put", "helpers.py"], ["get", "helpers.py", "stalled"]):
+            result = cli(*command, "--on", "workers", "--timeout", "4", "--json", code=3)
+            assert result.column("exit_code") == [None, 0]
+            assert "no byte moved for 4 s" in result.rows["node-1"]["error"]["message"]
+    finally:
+        cloud.sh(nodes[1], f"mv {python}.real {python}; pkill -x sleep")
+    assert [path.parent.name for path in cli.folder.glob("stalled/*/*")] == ["node-2"]
+
+
 def test_a_submitted_script_outlives_the_command_and_can_be_fetched(cli, cloud, nodes):
     script = """import os, sys, time, helpers
 from distributed import Client

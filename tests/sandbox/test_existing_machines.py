@@ -1,6 +1,7 @@
 """A file with `instances:`, and no AWS account."""
 
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -146,6 +147,33 @@ def test_a_shared_lab_machine_with_tcsh_no_sudo_and_a_key_in_a_crowded_agent(
     assert "JupyterLab is not what listens" in cli("notebook", "--no-browser", code=1).err
     assert "JupyterLab is not running" in cli("status", code=None).out
     assert "GET" not in cloud.sh(only, "journalctl -u web")
+
+
+def test_an_unnamed_key_is_found_in_a_crowded_agent_on_the_port_of_the_users_settings(
+    cli, cloud, machines, crowded_agent
+):
+    (only,) = machines("admin")
+    address = cloud.describe(only)["PublicIpAddress"]
+    cloud.sh(only, "echo Port 2222 > /etc/ssh/sshd_config.d/port.conf; systemctl restart ssh")
+    group = cloud.describe(only)["SecurityGroups"][0]["GroupId"]
+    rule = {"IpProtocol": "tcp", "FromPort": 2222, "ToPort": 2222, "CidrIp": "198.18.0.0/15"}
+    cloud.ec2.authorize_security_group_ingress(GroupId=group, **rule)
+    # ssh finds its own configuration through the password file, whatever HOME says.
+    cli.write("settings", f"Host lab.invalid\nHostName {address}\nPort 2222\nUser admin\n")
+    cli.write("bin/ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} -F {cli.folder}/settings "$@"\n')
+    (cli.folder / "bin" / "ssh").chmod(0o755)
+    cli.env["PATH"] = f"{cli.folder}/bin:{os.environ['PATH']}"
+    cli.write("cluster.yaml", "instances: [{ip: lab.invalid}]")
+    cli.write("ping.yml", "- {hosts: all, gather_facts: false, tasks: [ping: {}]}")
+    cli.run(["ssh-add", "lab.pem"])
+    assert cli("run", "--on", "0", "--", "whoami").out == "admin\n"
+    assert "ok=1" in cli("playbook", "ping.yml").out
+
+    cloud.sh(
+        only, "rm ~admin/.ssh/authorized_keys; echo PerSourcePenalties no >> /etc/ssh/sshd_config"
+    )
+    cloud.sh(only, "systemctl restart ssh")
+    assert "every key that ssh offered was refused" in cli("run", "--", "true", code=1).text
 
 
 def test_what_is_wrong_with_a_machine_is_named(cli, cloud, machines):

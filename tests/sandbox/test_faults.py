@@ -3,12 +3,10 @@
 import json
 import signal
 import socket
-import time
 
-import psutil
 import pytest
 from support import scenarios
-from support.cli import Cli, eventually, read_until
+from support.cli import Cli, eventually, interrupted, read_until
 from support.scenarios import NODE, ids
 
 from daskops.sandbox import network
@@ -114,17 +112,6 @@ def test_commands_take_turns_on_one_machine_and_between_two(cli, cloud, tmp_path
     assert [each.returncode for each in (first, here, there)] == [0, 0, 0], said
     assert not any("Launching" in each for each in said)
     assert len(cloud.instances("unlucky")) == 3
-
-
-def interrupted(command, sign=signal.SIGINT):
-    """Its last words. It and its children must end while what they wait on still hangs."""
-    children = psutil.Process(command.pid).children(recursive=True)
-    command.send_signal(sign)
-    err = command.communicate(timeout=15)[1]
-    time.sleep(0.5)
-    assert [c for c in children if c.is_running() and c.status() != psutil.STATUS_ZOMBIE] == []
-    assert command.returncode == 130 and err.count("Interrupted") == 1 and "Traceback" not in err
-    return err
 
 
 def test_ctrl_c_ends_a_command_that_waits_on_a_node(cli, cloud):

@@ -69,6 +69,15 @@ def test_through_a_jump_host_with_workers_that_have_no_internet(shared_cli, clou
     assert own_group(cloud) == before
 
 
+def test_through_two_jump_hosts(shared_cli, cloud, site):
+    (outer,) = cloud.machines(1, shared_cli.folder / "lab.pem")
+    hops = f"admin@{outer['PublicIpAddress']},admin@{site['bastion']['PrivateIpAddress']}:22"
+    shared_cli.write("two.yaml", f"name: private\n{scenarios.SPEC}{spec(site, f'jump: {hops!r}')}")
+    assert shared_cli("run", "--file", "two.yaml", "--on", "1", "--", "whoami").out == "daskops\n"
+    assert outer["PrivateIpAddress"] in cloud.sh(site["bastion"]["InstanceId"], "journalctl -u ssh")
+    cloud.terminate([outer["InstanceId"]])
+
+
 def test_a_disk_that_holds_data_is_never_formatted(shared_cli, cloud):
     worker = ids(shared_cli("status", "--json"))["node-1"]
     assert cloud.sh(worker, f"findmnt -no FSTYPE --target {NODE}/scratch/") == "ext4"

@@ -3,9 +3,11 @@
 import fcntl
 import os
 import subprocess
+import time
 
+import psutil
 import pytest
-from support.cli import Cli, eventually
+from support.cli import Cli, eventually, interrupted
 from support.cloud import IN_USE, Cloud
 
 from daskops.sandbox import network
@@ -32,5 +34,9 @@ def test_stop_leaves_the_host_as_it_was(tmp_path):
         cli("sandbox", "start")
         Cloud().machines(1, tmp_path / "key", InstanceType="m6id.large")
         assert snapshot() != before
+        with cli.start("sandbox", "stop") as command:
+            while not psutil.Process(command.pid).children():
+                time.sleep(0.01)
+            assert "`daskops sandbox stop` removes it" in interrupted(command)
         cli("sandbox", "stop")
         eventually(lambda: snapshot() == before, 10)

@@ -171,6 +171,20 @@ def test_a_failed_image_leaves_no_builder(world):
     assert world.everything() == empty
 
 
+def test_an_image_whose_reply_is_lost_is_neither_doubled_nor_forgotten(world):
+    empty, tries = world.everything(), []
+
+    def lose(response, **_):
+        """botocore tries again, and EC2 then refuses the name."""
+        tries.append(response[1])
+        return None if tries[1:] else 0
+
+    account.connect(None).ec2.meta.events.register_first("needs-retry.ec2.CreateImage", lose)
+    assert world.run("bake", "mine").report["image_id"] == tries[0]["ImageId"]
+    assert tries[1]["Error"]["Code"] == "InvalidAMIName.Duplicate"
+    assert sorted(name[:3] for name in world.everything().keys() - empty.keys()) == ["ami", "sna"]
+
+
 def test_a_disk_that_was_attached_to_the_builder_is_not_imaged(world):
     asked = []
 

@@ -4,11 +4,14 @@ import dataclasses
 import json
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import metadata
 
+import psutil
 import pytest
 from support.cli import SAMPLES
-from support.registry import PASSWORD, Registry, wheel
+from support.registry import BASIC, PASSWORD, Registry, wheel
 
 from daskops import InputError
 from daskops.environment.client import SHARED, Client
@@ -180,6 +183,24 @@ def test_wheel_files_and_git_projects_are_kept_for_sending(solve, tmp_path):
     sent = [each for each in solve("r.txt", text)[0].packages if not each.url]
     assert {each.name for each in sent} == {"loose", "linked", "versioned"}
     assert all((tmp_path / "uploads" / each.sha256 / each.filename).exists() for each in sent)
+
+
+def test_a_repositorys_password_reaches_its_server_and_no_command_line(solve, tmp_path):
+    seen = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            lines = [each.cmdline() for each in psutil.Process().children(recursive=True)]
+            seen.append((self.headers["Authorization"], str(lines)))
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(InputError, match="Cannot fetch") as caught:
+            solve("r.txt", f"git+http://lab:{PASSWORD}@127.0.0.1:{server.server_port}/private.git")
+    ((given, commands),) = seen
+    assert given == BASIC and "clone" in commands
+    assert PASSWORD not in commands + str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "tests" / "samples"
 BIN = Path(sys.executable).parent
@@ -110,6 +112,17 @@ def read_until(process, text):
         if text in line:
             return seen
     raise AssertionError(f"{text!r} never came:\n{seen}{process.stdout.read()}")
+
+
+def interrupted(command, sign=signal.SIGINT):
+    """Its last words. It and its children must end while what they wait on still hangs."""
+    children = psutil.Process(command.pid).children(recursive=True)
+    command.send_signal(sign)
+    err = command.communicate(timeout=15)[1]
+    time.sleep(0.5)
+    assert [c for c in children if c.is_running() and c.status() != psutil.STATUS_ZOMBIE] == []
+    assert command.returncode == 130 and err.count("Interrupted") == 1 and "Traceback" not in err
+    return err
 
 
 def eventually(condition, seconds=60):

@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
+import io
 import os
 import shutil
 import sys
 import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 START = b"daskops-files\n"  # what a login script prints comes before it
 END = ".daskops-end"  # the last member. A stream that is cut between members looks whole without.
+
+
+class Watched(io.RawIOBase):
+    """A pipe that tells of each piece that comes through it."""
+
+    def __init__(self, pipe: IO[bytes], on_piece: Callable[[], object]) -> None:
+        self._pipe, self._on_piece = pipe, on_piece
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = os.readv(self._pipe.fileno(), [buffer])
+        self._on_piece()
+        return size
 
 
 def pack(sources: Sequence[str], stream: IO[bytes]) -> None:
@@ -72,7 +88,9 @@ def main(action: str, workdir: str, *paths: str) -> None:
     try:
         os.chdir(workdir)
         if action == "put":
-            unpack(sys.stdin.buffer, paths[0])
+            # The sender cannot see its own progress, since megabytes wait in SSH's buffers.
+            arriving = Watched(sys.stdin.buffer, lambda: os.write(1, b"."))
+            unpack(io.BufferedReader(arriving), paths[0])
         else:
             pack(paths, sys.stdout.buffer)
     except PermissionError as error:

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 JOBS = Path("jobs")
+DISK_SECONDS = 60
 
 
 def start(activated: str, name: str, arguments: list[str]) -> None:
@@ -74,15 +75,19 @@ def state(number: int) -> dict[str, Any]:
 
 
 def show(number: int, follow: bool) -> None:
+    """The alarm ends this process if the disk hangs. A slow reader or a quiet job may last."""
+    signal.alarm(DISK_SECONDS)
     with (JOBS / str(number) / "output").open("rb") as output:
         while True:
+            signal.alarm(DISK_SECONDS)
             going = follow and state(number)["state"] == "running"
-            while chunk := output.read(1 << 16):
-                sys.stdout.buffer.write(chunk)
+            chunk = output.read(1 << 20)
+            signal.alarm(0)
+            sys.stdout.buffer.write(chunk)
             sys.stdout.flush()
-            if not going:
+            if not (chunk or going):
                 return
-            time.sleep(0.1)
+            time.sleep(0 if chunk else 0.1)
 
 
 def cancel(number: int) -> None:

@@ -15,7 +15,6 @@ GRACE_SECONDS = 1.3  # for the command to end by itself
 
 class Guard:
     def __init__(self) -> None:
-        self.armed = True
         self.spares_children = False
         self._children: list[Any] = []
 
@@ -34,7 +33,7 @@ class Guard:
         import psutil
 
         self._note_children()
-        for child in self._children if self.armed and not self.spares_children else ():
+        for child in () if self.spares_children else self._children:
             with contextlib.suppress(psutil.Error):
                 child.kill()
 
@@ -44,7 +43,7 @@ class Guard:
         self._children += psutil.Process().children(recursive=True)
 
     def _watch(self, reader: int, last_words: Callable[[], int]) -> None:
-        while os.read(reader, 1)[0] not in SIGNALS or not self.armed:
+        while os.read(reader, 1)[0] not in SIGNALS:
             pass
         deadline = time.monotonic() + GRACE_SECONDS
         self._note_children()  # before the ending of some makes orphans of others

@@ -1,8 +1,10 @@
 """The commands of the local EC2."""
 
+import contextlib
 import os
 import shlex
 import sys
+from collections.abc import Iterator
 
 import click
 
@@ -11,13 +13,20 @@ from daskops.model.errors import DaskopsError
 
 
 @click.group()
-@click.pass_obj
-def sandbox(session: Session) -> None:
+def sandbox() -> None:
     """A local EC2, for rehearsing at no cost. Needs Linux, root and podman.
 
     Example: daskops sandbox start
     """
-    session.guard.armed = False  # mounts and routes are put back, however long that takes
+
+
+@contextlib.contextmanager
+def _changing_the_host(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        session.say("Part of the sandbox may be left. `daskops sandbox stop` removes it.")
+        raise
 
 
 @sandbox.command()
@@ -29,7 +38,8 @@ def start(session: Session) -> None:
     """
     from daskops.sandbox import control
 
-    session.say(f"The sandbox answers at {control.start(session.say)}")
+    with _changing_the_host(session):
+        session.say(f"The sandbox answers at {control.start(session.say)}")
     session.say('To use it: eval "$(daskops sandbox env)"')
 
 
@@ -42,7 +52,8 @@ def stop(session: Session) -> None:
     """
     from daskops.sandbox import control
 
-    session.say("The sandbox is stopped." if control.stop() else "The sandbox was not running.")
+    with _changing_the_host(session):
+        session.say("The sandbox is stopped." if control.stop() else "The sandbox was not running.")
 
 
 @sandbox.command()

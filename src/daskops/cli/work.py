@@ -13,6 +13,13 @@ from daskops.model.report import Report
 ON = "A node, a group, `head` or `workers`. May be repeated."
 on_all = click.option("--on", "labels", metavar="NODE", multiple=True, help=f"{ON}  [default: all]")
 sudo_option = click.option("--sudo", is_flag=True, help="As root.")
+still_option = click.option(
+    "--timeout",
+    type=click.FloatRange(1),
+    metavar="SECONDS",
+    default=120,
+    help="Give up on a node when no byte has moved for this long.  [default: 120]",
+)
 
 
 @click.command(cls=WithRemoteCommand)
@@ -53,9 +60,12 @@ def run(session: Session, labels: tuple[str, ...], command: list[str]) -> int:
 @options.cluster
 @on_all
 @sudo_option
+@still_option
 @options.json
 @click.pass_obj
-def put(session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo: bool) -> int:
+def put(
+    session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo: bool, timeout: float
+) -> int:
     """Copy files and folders to every node at once. DEST is taken from the workers' own folder.
 
     Example: daskops put helpers.py data/ .
@@ -63,7 +73,7 @@ def put(session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo:
     request, session.quiet = session.finding(), True
     from daskops.pipeline import transfer
 
-    return _show(session, transfer.put(request, session, labels, *_split(paths), sudo))
+    return _show(session, transfer.put(request, session, labels, *_split(paths), sudo, timeout))
 
 
 @click.command()
@@ -71,9 +81,12 @@ def put(session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo:
 @options.cluster
 @click.option("--on", "labels", metavar="NODE", multiple=True, help=f"{ON}  [default: head]")
 @sudo_option
+@still_option
 @options.json
 @click.pass_obj
-def get(session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo: bool) -> int:
+def get(
+    session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo: bool, timeout: float
+) -> int:
     """Copy files and folders here. From several nodes, each gets a folder under DEST.
 
     Example: daskops get results.parquet .
@@ -81,7 +94,9 @@ def get(session: Session, paths: tuple[str, ...], labels: tuple[str, ...], sudo:
     request, session.quiet = session.finding(), True
     from daskops.pipeline import transfer
 
-    return _show(session, transfer.get(request, session, labels or ("head",), *_split(paths), sudo))
+    return _show(
+        session, transfer.get(request, session, labels or ("head",), *_split(paths), sudo, timeout)
+    )
 
 
 def _split(paths: tuple[str, ...]) -> tuple[tuple[str, ...], str]:

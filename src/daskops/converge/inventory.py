@@ -25,7 +25,7 @@ def entry(login: Login, variables: dict[str, Any]) -> Entry:
         "groups": ["head"] if node.role == "head" else ["workers", group],
         "vars": {
             "ansible_host": node.address,
-            "ansible_port": node.port,
+            **({"ansible_port": node.port} if node.port else {}),
             **({"ansible_user": node.user} if node.user else {}),
             **way_in,
             "daskops_node": node.name,

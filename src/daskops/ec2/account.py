@@ -15,6 +15,7 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
+from daskops.ec2.credential_process import limited_session
 from daskops.model.errors import DaskopsError, InputError
 
 if TYPE_CHECKING:
@@ -173,9 +174,9 @@ def connect(region: str | None, fallback_region: str | None = None) -> Account:
 
 
 def _connect(region: str | None, fallback_region: str | None) -> Account:
-
     # The AWS command line reads AWS_REGION, and botocore does not.
-    session = boto3.Session(region_name=region or os.environ.get("AWS_REGION") or None)
+    region = region or os.environ.get("AWS_REGION") or None
+    session = boto3.Session(region_name=region, botocore_session=limited_session())
     region = session.region_name or fallback_region
     if not region:
         raise InputError(

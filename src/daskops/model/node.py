@@ -23,7 +23,7 @@ class Node:
     user: str
     address: str | None
     private_address: str | None = None
-    port: int = 22
+    port: int | None = 22  # None: that of the user's SSH configuration
     key: Path | None = None
     state: str = "running"  # in EC2's words
     state_reason: str = ""

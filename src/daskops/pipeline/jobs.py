@@ -63,9 +63,12 @@ class Jobs:
         stdout = subprocess.PIPE if capture else None
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=stdout, check=False)
         if done.returncode:
-            raise DaskopsError(
-                f"The connection was lost. Job {number} goes on: `daskops jobs {number}`."
+            why = (
+                "The head could not read the output"
+                if self.head.open
+                else "The connection was lost"
             )
+            raise DaskopsError(f"{why}. Job {number} goes on: `daskops jobs {number}`.")
         return (done.stdout or b"").decode(errors="replace")
 
     def _command(self, *arguments: str) -> list[str]:

@@ -15,6 +15,7 @@ from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.report import Cause, Status
 from daskops.pipeline.cluster import Cluster
+from daskops.ssh import agent
 from daskops.ssh.connection import PROBE_SECONDS, Connection, SshError
 from daskops.ssh.probe import Unsupported
 
@@ -126,12 +127,17 @@ class Reach:
         cluster, boot = self._cluster, self._boot_allowance(node)
         deadline = time.monotonic() + min(max(boot, self._grace), self._seconds)
         cluster.observer.step(node.name, "booting" if boot else "connecting")
-        pause, least = 0.25, PROBE_SECONDS if cluster.login(node).proxied else 10
+        login = cluster.login(node)
+        pause, least = 0.25, PROBE_SECONDS if login.proxied else 10
+        other_keys = iter(()) if login.key else agent.narrowed(login)
         while True:
             if node.state == "running" and node.address:
                 try:
                     return self._connect(node, max(deadline - time.monotonic(), least))
                 except SshError as error:
+                    wrong_keys = error.crowded or (error.refused and login.agent_keys.exists())
+                    if wrong_keys and next(other_keys, False):
+                        continue
                     failure = NodeFailure(node, "ssh", str(error), Status.UNREACHABLE)
                     # On first boot, sshd can be up before the key is in place.
                     if error.permanent or (

@@ -39,7 +39,7 @@ def adopt(cluster: Cluster, head: Connection) -> None:
     lacking = [name for name in store.RECORD if cluster.folder.read(name) is None]
     if not lacking or host.cluster_name != cluster.name or cluster.id not in ("", host.cluster_id):
         return
-    if cluster.fleet and host.cluster_id not in {i.cluster_id for i in cluster.fleet.instances}:
+    if cluster.fleet and host.cluster_id not in cluster.fleet.cluster_ids:
         return  # it came with the image
     if found := read_files(head, f"{host.node_dir}/record", [*lacking, store.ROLES]):
         # The locks lie beside the packages, where they are written once the build has worked.
@@ -128,9 +128,8 @@ def document(cluster: Cluster, leaving: Sequence[str] = ()) -> str:
 
 
 def commit(cluster: Cluster, leaving: Sequence[str] = ()) -> None:
-    ids = [i.cluster_id for i in cluster.fleet.instances if i.node.alive] if cluster.fleet else []
-    if ids and not cluster.id:
-        cluster.folder.write(store.ID, ids[0] + "\n")
+    if cluster.fleet and cluster.fleet.cluster_ids and not cluster.id:
+        cluster.folder.write(store.ID, min(cluster.fleet.cluster_ids) + "\n")
     credentials.ensure(cluster.folder)
     roles = store.dump({"roles": cluster.roles})
     if (cluster.folder.read(store.ROLES) or store.dump({"roles": {}})) != roles:
@@ -139,7 +138,9 @@ def commit(cluster: Cluster, leaving: Sequence[str] = ()) -> None:
     cluster.folder.write(store.APPLIED, document(cluster, leaving))
     if cluster.spec.instances:
         # `destroy` also cleans machines that have since been taken off the list.
-        every = {f"{m.ip}:{m.port}": m.model_dump() for m in cluster.spec.instances}
+        every = {
+            f"{m.ip}:{m.port}": m.model_dump(exclude_unset=True) for m in cluster.spec.instances
+        }
         earlier = (cluster.folder.load(store.MACHINES) or {}).get("machines", {})
         cluster.folder.save(store.MACHINES, {"machines": earlier | every})
 

@@ -13,7 +13,7 @@ SECONDS = 20  # a node that takes longer gets the playbooks
 # What these tasks look at is not in a fingerprint.
 ALWAYS_RUN = ("daskops_own_roles", "daskops_gpus")
 # These leave no mark on the node, but for the record, which the comparison sees to.
-PASSING = ("ansible_host", "ansible_ssh_args", "daskops_wait", "cluster_record")
+PASSING = ("ansible_host", "ansible_port", "ansible_ssh_args", "daskops_wait", "cluster_record")
 
 
 def inputs(entry: Entry) -> str:

@@ -1,10 +1,15 @@
 """`put` and `get`."""
 
+import contextlib
+import io
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 from daskops.agent import files
 from daskops.model.errors import InputError
@@ -23,6 +28,7 @@ def put(
     sources: Sequence[str],
     destination: str,
     sudo: bool,
+    seconds: float,
 ) -> Report:
     _check_names(sources)
     with tempfile.NamedTemporaryFile(prefix="daskops-") as packed:
@@ -34,9 +40,12 @@ def put(
 
         def on(node: Connection, row: RunRow, start: Start) -> None:
             with Path(packed.name).open("rb") as stream:
-                collect(node, start(_mover(node, sudo, "put", destination), stream), row, None)
-            if row.error and row.stderr:
-                row.fail(Cause("put", row.stderr.strip().splitlines()[-1]))
+                process = start(_mover(node, sudo, "put", destination), stream)
+                with _while_moving(node, process, seconds, row) as progress:
+                    progress.read()
+                    collect(node, process, row, None)
+                    if row.error and row.stderr:
+                        row.fail(Cause("put", row.stderr.strip().splitlines()[-1]))
 
         return on_each(request, observer, labels, on)
 
@@ -48,6 +57,7 @@ def get(
     sources: Sequence[str],
     destination: str,
     sudo: bool,
+    seconds: float,
 ) -> Report:
     """From several nodes, each one's files go into a folder named after it."""
     _check_names(sources)
@@ -57,16 +67,48 @@ def get(
         process = start(_mover(node, sudo, "get", *sources), subprocess.DEVNULL)
         assert process.stdout and process.stderr
         alone = one and labels[0] != node.login.node.group
-        try:
-            files.unpack(process.stdout, destination if alone else f"{destination}/{row.name}/")
-            row.exit_code, row.status = 0, Status.READY
-        except (OSError, tarfile.TarError) as error:
-            process.stdout.close()
-            said = process.stderr.read().decode(errors="replace").strip().splitlines()
-            ours = isinstance(error, OSError) and error.errno
-            row.fail(Cause("get", str(error) if ours or not said else said[-1]))
+        with _while_moving(node, process, seconds, row) as arriving:
+            try:
+                files.unpack(arriving, destination if alone else f"{destination}/{row.name}/")
+                row.exit_code, row.status = 0, Status.READY
+            except (OSError, tarfile.TarError) as error:
+                process.stdout.close()
+                said = process.stderr.read().decode(errors="replace").strip().splitlines()
+                ours = isinstance(error, OSError) and error.errno
+                row.fail(Cause("get", str(error) if ours or not said else said[-1]))
 
     return on_each(request, observer, labels, on)
+
+
+@contextlib.contextmanager
+def _while_moving(
+    node: Connection, process: "subprocess.Popen[bytes]", seconds: float, row: RunRow
+) -> Iterator[IO[bytes]]:
+    """The process's output. It is ended if that stands still, as it does on a hung mount."""
+    assert process.stdout
+    done, ended, heard = threading.Event(), threading.Event(), time.monotonic()
+
+    def hear() -> None:
+        nonlocal heard
+        heard = time.monotonic()
+
+    def watch() -> None:
+        while not done.wait(heard + seconds - time.monotonic()):
+            if time.monotonic() >= heard + seconds:
+                ended.set()
+                process.kill()
+                return node.close()  # a shared connection holds the process's pipes too
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield io.BufferedReader(files.Watched(process.stdout, hear))
+    finally:
+        done.set()
+        watcher.join()
+    if ended.is_set() and row.error:
+        row.exit_code = None
+        row.fail(Cause("transfer", f"no byte moved for {seconds:.0f} s. Has a disk or mount hung?"))
 
 
 def _mover(node: Connection, sudo: bool, action: str, *paths: str) -> list[str]:

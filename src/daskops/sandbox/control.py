@@ -59,7 +59,7 @@ def start(say: Callable[[str], None]) -> str:
             try:
                 network.create()
                 _spawn()
-            except BaseException:
+            except Exception:
                 _clean()
                 raise
         return endpoint()
@@ -168,5 +168,6 @@ def _clean() -> None:
     if RUN_DIR.exists():
         containers.remove_all()
         images.remove_captured()
+        shutil.rmtree(images.BUILDS, ignore_errors=True)
         network.remove()
         shutil.rmtree(RUN_DIR)

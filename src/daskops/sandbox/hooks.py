@@ -198,6 +198,8 @@ def create_image(
     description: str,
     tag_specifications: list[dict[str, Any]],
 ) -> Any:
+    if any(each.name == name and each.owner_id == self.account_id for each in self.amis.values()):
+        raise EC2ClientError("InvalidAMIName.Duplicate", f"AMI name {name} is already in use")
     on_image = [each for each in tag_specifications if each["ResourceType"] != "snapshot"]
     image = original(self, instance_id, name, description, on_image)
     for each in tag_specifications:

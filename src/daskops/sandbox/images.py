@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-import tempfile
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from filelock import FileLock
 from daskops.sandbox.system import NAME, RUN_DIR, run
 
 DEBIAN_ACCOUNT = "136693071363"
+BUILDS = Path("/var/cache", NAME)
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
 PACKAGES = (
     "systemd,systemd-sysv,dbus,openssh-server,cloud-init,sudo,python3,ca-certificates,"
@@ -74,12 +75,19 @@ class StockImage:
         image = f"localhost/{NAME}/{self.suite}:{recipe.hexdigest()[:12]}"
         with FileLock(RUN_DIR / f"{self.suite}.lock"):
             if not run("podman", "images", "--quiet", image):
-                with tempfile.TemporaryDirectory() as folder:
-                    root = Path(folder, "root.tar")
-                    options = [f"--include={PACKAGES}", f"--customize-hook={CUSTOMIZE}"]
-                    run("mmdebstrap", "--variant=minbase", *options, self.suite, root)
-                    run("podman", "import", root, image)
+                self._build(image)
         return image
+
+    def _build(self, image: str) -> None:
+        """Its mounts are in a namespace of its own, so that a kill leaves none on the host."""
+        folder = BUILDS / self.suite
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        apart = ["unshare", "--mount", "env", f"TMPDIR={folder}"]
+        options = ["--variant=minbase", f"--include={PACKAGES}", f"--customize-hook={CUSTOMIZE}"]
+        run(*apart, "mmdebstrap", *options, self.suite, folder / "root.tar")
+        run("podman", "import", folder / "root.tar", image)
+        shutil.rmtree(folder)
 
 
 DEFAULT = StockImage("ami-00000000000000013", 13, "trixie")

@@ -100,7 +100,7 @@ def machines(spec: Spec) -> list[Node]:
                 user=entry.username or spec.ssh.user or "",
                 address=entry.ip,
                 private_address=entry.private_ip,
-                port=entry.port,
+                port=entry.port if "port" in entry.model_fields_set else None,
                 local=spec.local,
                 gpus=(spec.group(None).gpus or 0) if number or len(entries) == 1 else 0,
                 key=Path(key) if key else None,

@@ -158,7 +158,7 @@ class Machine(Section):
     ip: v.Address
     """An existing machine's address or host name. The first entry is the head."""
     port: v.Port = 22
-    """Its SSH port."""
+    """Its SSH port. If it is left out, a `Port` in your SSH configuration applies."""
     username: v.User | None = None
     """Its login user."""
     keypair: str | None = None

@@ -27,10 +27,13 @@ BEAT_SECONDS = 10
 class SshError(DaskopsError):
     """The message leaves out the address, so that nodes with the same trouble share a cause."""
 
-    def __init__(self, message: str, *, permanent: bool = False, refused: bool = False) -> None:
+    def __init__(
+        self, message: str, *, permanent: bool = False, refused: bool = False, crowded: bool = False
+    ) -> None:
         super().__init__(message)
         self.permanent = permanent
         self.refused = refused  # sshd answered, and turned the key down
+        self.crowded = crowded  # it hung up before every key had been offered
 
 
 class Connection:
@@ -154,7 +157,8 @@ class Connection:
             stdin.write(script.encode())
             while until.encode() not in output:
                 if not poll.poll(max(deadline - time.monotonic(), 0) * 1000):
-                    raise SshError(f"no answer on port {self.login.node.port}")
+                    port = self.login.node.port
+                    raise SshError(f"no answer on port {port}" if port else "no answer from sshd")
                 if not (chunk := os.read(stdout.fileno(), 65536)):
                     raise BrokenPipeError
                 output += chunk
@@ -193,6 +197,7 @@ def _explain(login: Login, stderr: str) -> SshError:
             "it hung up before the agent had offered the right key. Name the key, or its .pub "
             "file, with --key",
             permanent=True,
+            crowded=True,
         )
     if "Could not resolve hostname" in stderr:
         return SshError("its host name does not resolve", permanent=True)

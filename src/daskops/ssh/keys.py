@@ -25,12 +25,18 @@ def public(path: Path) -> str:
     if derived := _derive(path):
         return derived
     check(path)
-    for line in _run("ssh-add", "-L").stdout.splitlines():
+    for line in in_agent():
         if _fingerprint("-", line) == _fingerprint(path):
             return line
     if (beside := Path(f"{str(path).removesuffix('.pub')}.pub")).exists():
         return beside.read_text()
     raise InputError(f"The public half of {path} is needed. Save it as {beside}.")
+
+
+def in_agent() -> list[str]:
+    """The public halves of the agent's keys."""
+    listed = _run("ssh-add", "-L")
+    return [] if listed.returncode else listed.stdout.splitlines()
 
 
 def _derive(path: Path) -> str | None:

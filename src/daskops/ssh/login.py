@@ -54,6 +54,11 @@ class Login:
         return self.folder.subfolder("host-keys") / self.node.id
 
     @property
+    def agent_keys(self) -> Path:
+        """If this folder exists and no key is named, the agent offers only the keys in it."""
+        return self.folder.path("agent-keys") / self.node.id
+
+    @property
     def proxied(self) -> bool:
         return bool(self.settings.jump or self.settings.proxy_command)
 
@@ -69,14 +74,18 @@ class Login:
             "GlobalKnownHostsFile": "/dev/null",
             "CheckHostIP": "no",
             "ControlPath": _path(self.control_path) if self.control_path else "none",
-            "Port": str(self.node.port),
+            "Port": str(self.node.port or ""),
             "User": self.node.user,
             "ProxyCommand": self._proxy_command(),
         }
         if self.key:
             options |= {"IdentityFile": _path(self.key), "IdentitiesOnly": "yes"}
             options |= {"PubkeyAuthentication": "yes"}
-        return [f"-o{name}={value}" for name, value in options.items() if value]
+        pairs = list(options.items())
+        if not self.key and self.agent_keys.exists():
+            pairs += [("IdentitiesOnly", "yes")]
+            pairs += [("IdentityFile", _path(key)) for key in sorted(self.agent_keys.glob("*.pub"))]
+        return [f"-o{name}={value}" for name, value in pairs if value]
 
     def argv(self, command: list[str], *first_options: str) -> list[str]:
         """ssh takes the first value given for an option, so `first_options` override ours."""
