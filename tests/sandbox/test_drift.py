@@ -55,7 +55,7 @@ ON_WORKERS = {
     "key readable by all": Damage(f"chmod 644 {NODE}/etc/key.pem", "etc/key.pem"),
     "service stopped": Damage(f"{NODE}/bin/supervisorctl stop worker", "worker is not", True),
     "service frozen": Damage(f"pkill -STOP -g {WORKER}", "a supervised process is frozen"),
-    "unit disabled": Damage("systemctl disable daskops", "Run supervisor under systemd"),
+    "unit disabled": Damage("rm /etc/systemd/system/*.wants/daskops.service", "is not enabled"),
     "certificate expired": Damage(
         f"echo '{EXPIRED['cert.pem']}' > {NODE}/etc/cert.pem", "etc/cert.pem"
     ),

@@ -155,9 +155,9 @@ def test_an_unnamed_key_is_found_in_a_crowded_agent_on_the_port_of_the_users_set
     (only,) = machines("admin")
     address = cloud.describe(only)["PublicIpAddress"]
     cloud.sh(only, "echo Port 2222 > /etc/ssh/sshd_config.d/port.conf; systemctl restart ssh")
-    group = cloud.describe(only)["SecurityGroups"][0]["GroupId"]
+    (group,) = cloud.ec2.describe_security_groups(GroupNames=["default"])["SecurityGroups"]
     rule = {"IpProtocol": "tcp", "FromPort": 2222, "ToPort": 2222, "CidrIp": "198.18.0.0/15"}
-    cloud.ec2.authorize_security_group_ingress(GroupId=group, **rule)
+    cloud.ec2.authorize_security_group_ingress(GroupId=group["GroupId"], **rule)
     # ssh finds its own configuration through the password file, whatever HOME says.
     cli.write("settings", f"Host lab.invalid\nHostName {address}\nPort 2222\nUser admin\n")
     cli.write("bin/ssh", f'#!/bin/sh\nexec {shutil.which("ssh")} -F {cli.folder}/settings "$@"\n')
@@ -169,11 +169,8 @@ def test_an_unnamed_key_is_found_in_a_crowded_agent_on_the_port_of_the_users_set
     assert cli("run", "--on", "0", "--", "whoami").out == "admin\n"
     assert "ok=1" in cli("playbook", "ping.yml").out
 
-    cloud.sh(
-        only, "rm ~admin/.ssh/authorized_keys; echo PerSourcePenalties no >> /etc/ssh/sshd_config"
-    )
-    cloud.sh(only, "systemctl restart ssh")
-    assert "every key that ssh offered was refused" in cli("run", "--", "true", code=1).text
+    cloud.sh(only, "rm ~admin/.ssh/authorized_keys")
+    assert "it took none of the keys" in cli("run", "--", "true", code=1).text
 
 
 def test_what_is_wrong_with_a_machine_is_named(cli, cloud, machines):

@@ -37,11 +37,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         _, params = self.validate_argument_spec(ARGUMENTS)
-        # Other users of the node can read a command's arguments.
-        params["record"] = {
-            name: hashlib.sha256(text.encode()).hexdigest()
-            for name, text in params["record"].items()
-        }
+        # Other users of the node can read a command's arguments. With the key in it, one digest of
+        # the whole record cannot be guessed.
+        record = params.pop("record")
+        params["record_names"] = list(record)
+        params["record_digest"] = hashlib.sha256("\0".join(record.values()).encode()).hexdigest()
         script = (ROLES / "cluster/files/fingerprint.py").read_text()
         parts = [
             (ROLES / "daskops/module_utils/daskops_supervisor.py").read_text(),
@@ -54,5 +54,6 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         )
         if found := re.search(r"daskops-result (.+)", done["stdout"]):
             return dict(json.loads(found[1]))
-        said = (done["stderr"].strip() or done["stdout"].strip()).splitlines()
+        output = re.sub(r"Shared connection to .* closed.", "", done["stdout"] + done["stderr"])
+        said = output.strip().splitlines()
         return {"failed": True, "msg": said[-1] if said else f"exit code {done['rc']}"}

@@ -53,14 +53,11 @@ def fingerprint(node: Path, params: dict[str, Any]) -> str | None:
     return f"{params['inputs']} {digest}\n"
 
 
-def holds(folder: Path, digests: dict[str, str]) -> bool:
+def holds(folder: Path, names: list[str], digest: str) -> bool:
+    files, private = [folder / name for name in names], (stat.S_IFREG | 0o600, os.getuid())
     try:
-        return all(
-            hashlib.sha256((folder / name).read_bytes()).hexdigest() == digest
-            and (found := (folder / name).lstat()).st_mode == stat.S_IFREG | 0o600
-            and found.st_uid == os.getuid()
-            for name, digest in digests.items()
-        )
+        same = hashlib.sha256(b"\0".join(map(Path.read_bytes, files))).hexdigest() == digest
+        return same and all((s.st_mode, s.st_uid) == private for s in map(Path.lstat, files))
     except OSError:
         return False
 
@@ -70,7 +67,9 @@ def main(params: dict[str, Any], check_mode: bool) -> None:
     last, result = node / "run" / "fingerprint", {"changed": False}
     if params["state"] == "compared":
         result["changed"] = last.read_text() != fingerprint(node, params)
-        result["record_kept"] = holds(node / "record", params["record"])
+        result["record_kept"] = holds(
+            node / "record", params["record_names"], params["record_digest"]
+        )
     elif not check_mode:
         last.unlink(missing_ok=True)
         last.write_text((params["inputs"] and fingerprint(node, params)) or "")

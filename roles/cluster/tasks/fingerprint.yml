@@ -21,6 +21,8 @@
       - /etc/needrestart/conf.d/daskops.conf
       - /etc/systemd/system/daskops-watchdog.service
       - /etc/systemd/system/daskops.service
+      - /etc/systemd/system/multi-user.target.wants/daskops-watchdog.service
+      - /etc/systemd/system/multi-user.target.wants/daskops.service
     folders:
       - "{{ daskops_node_dir }}"
       - "{{ daskops_node_dir }}/log"

@@ -46,6 +46,7 @@ class Archive:
         try:
             return unpacker, self._downloads.get_once(index["archive"], self._query)
         except Broken as error:
-            if getattr(error.__cause__, "code", None) != HTTPStatus.SERVICE_UNAVAILABLE:
-                self._query = ""  # another node may be to blame, so only the source will do
-            raise
+            if getattr(error.__cause__, "code", None) == HTTPStatus.SERVICE_UNAVAILABLE:
+                raise
+        self._query = ""  # another node may be to blame, so only the source will do
+        return unpacker, self._downloads.get_once(index["archive"])

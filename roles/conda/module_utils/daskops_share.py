@@ -20,9 +20,10 @@ from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 from socketserver import TCPServer, ThreadingMixIn
-from typing import Any
+from typing import Any, ClassVar
 
 WAIT_SECONDS = 5
+FINISH_SECONDS = 60  # for a relay's last transfer
 AT_ONCE = 8
 SPREAD = "?spread"  # from a node that agrees to wait for its turn, or to be referred
 
@@ -63,7 +64,7 @@ class Queue:
 
 
 class Files(SimpleHTTPRequestHandler):
-    timeout = 120
+    timeout: ClassVar[float] = 15  # a node that stalls must not keep a relay from its own work
 
     def copyfile(self, source: Any, outputfile: Any) -> None:
         shutil.copyfileobj(source, outputfile, 1 << 20)
@@ -73,6 +74,7 @@ class Files(SimpleHTTPRequestHandler):
 
 
 class Source(Files):
+    timeout = 120
     queue = Queue()
 
     def do_GET(self) -> None:
@@ -152,7 +154,7 @@ def passing_on(
         yield
     finally:
         done.set()
-        serving.join(WAIT_SECONDS)
+        serving.join(FINISH_SECONDS)
 
 
 def main(address: str, port: str, folder: str, certificates: str) -> None:

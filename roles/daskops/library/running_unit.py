@@ -14,7 +14,7 @@ options:
 
 from ansible.module_utils.basic import AnsibleModule
 
-PROPERTIES = "--property=ActiveState,UnitFileState,NeedDaemonReload"
+PROPERTIES = "--property=ActiveState,NeedDaemonReload"
 
 
 def main() -> None:
@@ -29,9 +29,10 @@ def main() -> None:
     _, shown, _ = module.run_command(["systemctl", "show", PROPERTIES, name], check_rc=True)
     unit = dict(line.split("=", 1) for line in shown.splitlines())
     faults = {}
-    if unit["UnitFileState"].startswith("masked"):
+    _, enabled, _ = module.run_command(["systemctl", "is-enabled", name])  # `show` remembers this
+    if enabled.startswith("masked"):
         faults[f"{name} is masked"] = ["unmask", name]
-    if unit["UnitFileState"] != "enabled":
+    if enabled.strip() != "enabled":
         faults[f"{name} is not enabled"] = ["enable", name]  # which also reloads
     elif unit["NeedDaemonReload"] == "yes" and not module.check_mode:
         module.run_command(["systemctl", "daemon-reload"], check_rc=True)

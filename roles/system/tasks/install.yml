@@ -4,6 +4,7 @@
     name: "{{ daskops_user }}"
     home: "{{ daskops_workdir }}"
     system: true
+    shell: /bin/sh
     umask: "027"
   register: __system_user
 

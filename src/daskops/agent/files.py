@@ -34,31 +34,32 @@ class Watched(io.RawIOBase):
 def pack(sources: Sequence[str], stream: IO[bytes]) -> None:
     """As with scp, a link is replaced by what it leads to."""
     stream.write(START)
-    with tarfile.open(fileobj=stream, mode="w|", dereference=True, bufsize=1 << 20) as tar:
+    with tarfile.open(fileobj=stream, mode="w|", dereference=True, bufsize=1 << 16) as tar:
         for source in sources:
             path = os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111 (keeps links)
             tar.add(path, Path(path).name or "root")
         tar.addfile(tarfile.TarInfo(END))
 
 
-def unpack(stream: IO[bytes], destination: str) -> None:
+def unpack(pipe: IO[bytes], destination: str, on_progress: Callable[[], object]) -> None:
     """As cp -r does, but nothing is replaced until all has arrived."""
     target = Path(destination).expanduser()
     into = target.is_dir() or destination.endswith("/")
     folder = target if into else target.parent
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".daskops-") as name:
-        _extract(stream, Path(name))
+        _extract(io.BufferedReader(Watched(pipe, on_progress)), Path(name), on_progress)
         arrived = list(Path(name).iterdir())
         for each in arrived:
-            _merge(each, target / each.name if into or arrived[1:] else target)
+            _merge(each, target / each.name if into or arrived[1:] else target, on_progress)
 
 
-def _extract(stream: IO[bytes], folder: Path) -> None:
+def _extract(stream: IO[bytes], folder: Path, on_progress: Callable[[], object]) -> None:
     while (line := stream.readline()) and not line.endswith(START):
         pass
     with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 20) as tar:
         for member in tar:
+            on_progress()
             path = folder / member.name
             if member.name == END:
                 return
@@ -74,11 +75,12 @@ def _extract(stream: IO[bytes], folder: Path) -> None:
     raise OSError("the transfer was cut short")
 
 
-def _merge(source: Path, target: Path) -> None:
+def _merge(source: Path, target: Path, on_progress: Callable[[], object]) -> None:
+    on_progress()
     if source.is_dir():
         target.mkdir(parents=True, exist_ok=True)
         for each in list(source.iterdir()):
-            _merge(each, target / each.name)
+            _merge(each, target / each.name, on_progress)
     else:
         target.parent.mkdir(exist_ok=True)
         source.replace(target)
@@ -89,8 +91,7 @@ def main(action: str, workdir: str, *paths: str) -> None:
         os.chdir(workdir)
         if action == "put":
             # The sender cannot see its own progress, since megabytes wait in SSH's buffers.
-            arriving = Watched(sys.stdin.buffer, lambda: os.write(1, b"."))
-            unpack(io.BufferedReader(arriving), paths[0])
+            unpack(sys.stdin.buffer, paths[0], lambda: os.write(1, b"."))
         else:
             pack(paths, sys.stdout.buffer)
     except PermissionError as error:

@@ -101,7 +101,9 @@ def cancel(number: int) -> None:
 
 
 def main(workdir: str, action: str, *rest: str) -> None:
+    signal.alarm(DISK_SECONDS)
     os.chdir(workdir)
+    signal.alarm(0)
     if action == "daskops-job":  # the watchdog counts a process with this argument as use
         start(rest[0], rest[1], list(rest[2:]))
     elif action == "list":

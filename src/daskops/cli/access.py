@@ -94,7 +94,8 @@ def logs(session: Session, node: str | None, service: str | None, lines: int, fo
     cluster, found = _find(session, node)
     names = [service] if service else SERVICES[:3]
     arguments = [found.host.node_dir, str(lines), "-F" if follow else "", *names]
-    command = ["sh", "-c", TAIL, "sh", *arguments]
+    limit = [] if follow else ["timeout", "--verbose", "300"]
+    command = [*limit, "sh", "-c", TAIL, "sh", *arguments]
     _become_ssh(cluster, found, command, follow and sys.stdin.isatty() and sys.stdout.isatty())
 
 

@@ -1,15 +1,13 @@
 """`put` and `get`."""
 
 import contextlib
-import io
 import subprocess
 import tarfile
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
 
 from daskops.agent import files
 from daskops.model.errors import InputError
@@ -41,8 +39,9 @@ def put(
         def on(node: Connection, row: RunRow, start: Start) -> None:
             with Path(packed.name).open("rb") as stream:
                 process = start(_mover(node, sudo, "put", destination), stream)
-                with _while_moving(node, process, seconds, row) as progress:
-                    progress.read()
+                with _while_moving(node, process, seconds, row) as hear:
+                    assert process.stdout
+                    files.Watched(process.stdout, hear).readall()
                     collect(node, process, row, None)
                     if row.error and row.stderr:
                         row.fail(Cause("put", row.stderr.strip().splitlines()[-1]))
@@ -67,9 +66,10 @@ def get(
         process = start(_mover(node, sudo, "get", *sources), subprocess.DEVNULL)
         assert process.stdout and process.stderr
         alone = one and labels[0] != node.login.node.group
-        with _while_moving(node, process, seconds, row) as arriving:
+        with _while_moving(node, process, seconds, row) as hear:
             try:
-                files.unpack(arriving, destination if alone else f"{destination}/{row.name}/")
+                target = destination if alone else f"{destination}/{row.name}/"
+                files.unpack(process.stdout, target, hear)
                 row.exit_code, row.status = 0, Status.READY
             except (OSError, tarfile.TarError) as error:
                 process.stdout.close()
@@ -83,9 +83,8 @@ def get(
 @contextlib.contextmanager
 def _while_moving(
     node: Connection, process: "subprocess.Popen[bytes]", seconds: float, row: RunRow
-) -> Iterator[IO[bytes]]:
-    """The process's output. It is ended if that stands still, as it does on a hung mount."""
-    assert process.stdout
+) -> Iterator[Callable[[], None]]:
+    """End a transfer that tells of no progress, as on a hung mount. Its connection stays alive."""
     done, ended, heard = threading.Event(), threading.Event(), time.monotonic()
 
     def hear() -> None:
@@ -96,13 +95,13 @@ def _while_moving(
         while not done.wait(heard + seconds - time.monotonic()):
             if time.monotonic() >= heard + seconds:
                 ended.set()
-                process.kill()
+                process.terminate()  # which sudo passes on
                 return node.close()  # a shared connection holds the process's pipes too
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        yield io.BufferedReader(files.Watched(process.stdout, hear))
+        yield hear
     finally:
         done.set()
         watcher.join()

@@ -193,12 +193,8 @@ def _explain(login: Login, stderr: str) -> SshError:
             refused=True,
         )
     if "Too many authentication failures" in stderr:
-        return SshError(
-            "it hung up before the agent had offered the right key. Name the key, or its .pub "
-            "file, with --key",
-            permanent=True,
-            crowded=True,
-        )
+        message = "it hung up before ssh had offered the right key"
+        return SshError(message, permanent=True, crowded=True)
     if "Could not resolve hostname" in stderr:
         return SshError("its host name does not resolve", permanent=True)
     if match := re.search(r"connect to host \S+ port (\d+): (.*)", last):
