@@ -28,7 +28,7 @@ from support.cloud import Cloud
 NODE = "/opt/daskops/node"
 SPEC = {"name": "timed", "environment": "small.yml", "packages": MIRRORS}
 WORK = """if True:
-    import sys, time, dask.datasets, distributed
+    import sys, timeit, dask.datasets, distributed
     client = distributed.Client(sys.argv[1])
     client.wait_for_workers(3)
     frame = dask.datasets.timeseries(end="2000-04-01", seed=1)
@@ -37,9 +37,7 @@ WORK = """if True:
         lambda: client.submit(sum, client.map(abs, range(100_000), pure=False)).result(),
     )
     for job in jobs:
-        began = time.monotonic()
-        job()
-        print(f"{time.monotonic() - began:.1f}", end=" ")
+        print(*(f"{each:.1f}" for each in timeit.repeat(job, number=1, repeat=3)), end=" | ")
 """
 
 

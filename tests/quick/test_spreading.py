@@ -5,7 +5,8 @@ import importlib
 import json
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def roles(monkeypatch):
 
 @pytest.fixture
 def source(roles, monkeypatch):
-    """It sends one archive at a time."""
+    """It sends one archive at a time. Its index is of the older form, with one part."""
     share = roles("share")
     monkeypatch.setattr(share, "AT_ONCE", 1)
     monkeypatch.setattr(share.Source, "queue", share.Queue())
@@ -48,46 +49,52 @@ def source(roles, monkeypatch):
 
 
 @pytest.fixture
-def node(roles, source):
-    def make(name):
+def fetch(roles, source):
+    """Returns what a node of that name got. `unpack` is what it does with the file."""
+
+    def fetch(name, unpack=lambda file: None):
         settings = {"source": "127.0.0.1", "port": source.server_address[1], "wait": 60}
         downloads = roles("downloads").Downloads(settings | {"prefix": name, "certificates": "."})
-        return roles("archive").Archive(downloads, "index")
+        archive = roles("archive").Archive(downloads, "index", "127.0.0.1")
+        archive.fetch(lambda unpacker, file: unpack(file))
+        return b"".join(map(Path.read_bytes, archive.files))
 
-    return make
+    return fetch
 
 
 def waiting(source):
     return source.queue._waiting[source.archive]
 
 
-def test_while_the_source_is_busy_nodes_get_the_archive_from_another(source, node):
-    first = node("first")
-    _, file = first.fetch()
+def test_while_the_source_is_busy_nodes_get_the_archive_from_another(source, fetch):
+    fetch("first")
     with source.queue.turn("busy"), ThreadPoolExecutor(3) as pool:
-        others = [pool.submit(node(name).fetch) for name in "abc"]
+        others = [pool.submit(fetch, name) for name in "abc"]
         eventually(lambda: waiting(source) == 3)
-        with first.passing_on(file, "127.0.0.1"):
-            assert [each.result(30)[1].read_bytes() for each in others] == [CONTENT] * 3
+        fetch("first", lambda file: wait(others, 30))
+        assert [each.result(30) for each in others] == [CONTENT] * 3
 
 
 @pytest.mark.parametrize("fault", ["gone", "damaged"])
-def test_a_node_that_is_referred_to_a_bad_one_goes_back_to_the_source(source, node, fault):
-    first = node("first")
-    _, file = first.fetch()
-    file.write_bytes(b"damaged")
+def test_a_node_that_is_referred_to_a_bad_one_goes_back_to_the_source(roles, source, fetch, fault):
+    (bad := Path(f"bad{source.archive}")).parent.mkdir(parents=True)
+    bad.write_bytes(b"damaged")
+
+    def offer(port):
+        source.queue.offer(source.archive, f"127.0.0.1:{port}")
+
     with source.queue.turn("busy"), ThreadPoolExecutor(1) as pool:
-        other = pool.submit(node("other").fetch)
+        other = pool.submit(fetch, "other")
         eventually(lambda: waiting(source) == 1)
-        if fault == "gone":
-            source.queue.offer(source.archive, "127.0.0.1:9")
-        with first.passing_on(file, "127.0.0.1"):
-            assert other.result(30)[1].read_bytes() == CONTENT
+        handler = partial(roles("share").Files, directory="bad")
+        with roles("share").Relay("127.0.0.1", 0, handler, ".") as relay:
+            offer(9 if fault == "gone" else relay.server_address[1])
+            if fault == "damaged":
+                relay.handle_request()
+        assert other.result(30) == CONTENT
 
 
-def test_with_no_node_waiting_none_is_referred(source, node):
-    first = node("first")
-    with first.passing_on(first.fetch()[1], "127.0.0.1"):
-        pass
+def test_with_no_node_waiting_none_is_referred(source, fetch):
+    fetch("first", lambda file: time.sleep(0.2))
     with source.queue.turn(source.archive) as sender:
         assert sender == ""

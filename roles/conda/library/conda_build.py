@@ -26,7 +26,7 @@ from typing import Any
 
 from ansible.module_utils import daskops_downloads
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.daskops_environment import Environment
+from ansible.module_utils.daskops_environment import Environment, parts_of
 from ansible.module_utils.daskops_files import reporting, sync
 from ansible.module_utils.daskops_installer import Installer
 
@@ -41,7 +41,7 @@ def missing_parts(environment: Any, downloads: Any, params: dict[str, Any]) -> l
     present = {
         "base": environment.whole("base", environment.id),
         "head": not params["head_packages"] or environment.whole("head", head_id(params)),
-        "archive": index and all(map(downloads.has, index.values())),
+        "archive": index and all(map(downloads.has, [index["unpacker"], *parts_of(index)])),
     }
     return [part for part, there in present.items() if not there]
 

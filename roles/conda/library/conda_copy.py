@@ -24,11 +24,19 @@ from ansible.module_utils.daskops_environment import Environment, run
 from ansible.module_utils.daskops_files import reporting
 
 
-def unpack(environment: Any, unpacker: Path, archive: Path) -> None:
-    unpacker.chmod(0o755)
+def copy(environment: Any, archive: Any) -> None:
     tree = environment.scratch / "tree"
     variables = {"HOME": str(environment.scratch), "MAMBA_NO_RC": "true"}
-    run([unpacker, "package", "extract", archive, tree], "unpack the environment", variables)
+
+    def unpack(unpacker: Path, part: Path) -> None:
+        run([unpacker, "package", "extract", part, tree], "unpack the environment", variables)
+
+    try:
+        archive.fetch(unpack)
+    finally:
+        # If this node has an index, they are the source's own, in a shared home folder.
+        for file in [] if environment.archive() else archive.files:
+            file.unlink()
     if before := environment.manifest("base"):
         for name in environment.damage("base"):
             (environment.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,19 +45,6 @@ def unpack(environment: Any, unpacker: Path, archive: Path) -> None:
     else:
         environment.remove()
         tree.rename(environment.path)
-
-
-def copy(environment: Any, archive: Any, address: str) -> None:
-    unpacker, file = archive.fetch()
-    with environment.held():
-        if environment.whole("base", environment.id):  # by a node with the same home folder
-            return
-        try:
-            with archive.passing_on(file, address):
-                unpack(environment, unpacker, file)
-        finally:
-            if not environment.archive():  # else it is the source's own, in a shared home folder
-                file.unlink()
 
 
 def main() -> None:
@@ -69,11 +64,11 @@ def main() -> None:
         changed = not (environment.linked(link) and environment.whole("base", environment.id))
         notes, what = [], (environment.faults() or [link.name]) if changed else []
         if changed and not module.check_mode:
-            archive = Archive(downloads, environment.index.name)
+            archive = Archive(downloads, environment.index.name, module.params["address"])
             archive.wait()
-            if not environment.whole("base", environment.id):
-                copy(environment, archive, module.params["address"])
             with environment.held():
+                if not environment.whole("base", environment.id):
+                    copy(environment, archive)
                 notes = environment.switch_to(link)
     module.exit_json(changed=changed, notes=notes, what=what)
 

@@ -46,6 +46,11 @@ def name_of(package: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
+def parts_of(index: Mapping[str, Any]) -> list[dict[str, str]]:
+    """The files of a packed environment. Older images and heads hold it as one."""
+    return list(index.get("parts") or [index["archive"]])
+
+
 class Environment:
     def __init__(self, prefix: Path, lock_id: str) -> None:
         self.prefix = prefix
@@ -144,7 +149,8 @@ class Environment:
     def remove_archive(self) -> None:
         if index := self.archive():
             self.index.unlink()
-            shutil.rmtree(self.index.parent / index["archive"]["sha256"], ignore_errors=True)
+            for part in parts_of(index):
+                shutil.rmtree(self.index.parent / part["sha256"], ignore_errors=True)
 
     def remove(self) -> None:
         self.remove_archive()

@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ from ansible.module_utils.daskops_environment import name_of, run
 from ansible.module_utils.daskops_files import Failure, write
 
 Package = Mapping[str, str]
+
+PARTS = 4  # micromamba packs or unpacks a file on one core
+FILE_WEIGHT = 20_000  # making a file takes as long as writing this many bytes
 
 # Importing proves that the build works, and compiles just the bytecode that workers will need.
 WARM_UP = """
@@ -89,10 +93,22 @@ class Installer:
         environment.record("head", files, [info.name for info in infos], layer_id)
 
     def pack(self) -> dict[str, Any]:
-        """Pack the base layer alone, as a .conda file, and return its index."""
+        """Pack the base layer alone, in parts of about one size, and return their index."""
+        sizes = {**self.environment.manifest("base")["files"], ".daskops/base.json": 0}
+        weights = list(accumulate(size + FILE_WEIGHT for size in sizes.values()))
+        parts: list[list[str]] = [[] for _ in range(PARTS)]
+        for name, weight in zip(sizes, weights):
+            parts[(weight - 1) * PARTS // weights[-1]].append(name)
+        with ThreadPoolExecutor(os.cpu_count()) as cores:
+            packed = list(cores.map(self._pack_part, range(PARTS), filter(None, parts)))
+        return {"parts": packed, "unpacker": self._share(self._tool("micromamba"))}
+
+    def publish(self, index: dict[str, Any]) -> None:
+        write(self.environment.index, json.dumps(index).encode(), 0o644)
+
+    def _pack_part(self, number: int, names: list[str]) -> dict[str, Any]:
         environment = self.environment
-        tree, packed = environment.scratch / "tree", environment.scratch / "environment.conda"
-        names = [*environment.manifest("base")["files"], ".daskops/base.json"]
+        tree = environment.scratch / f"part-{number}" / "environment"
         for folder in {name.rpartition("/")[0] for name in names}:
             (tree / folder).mkdir(parents=True, exist_ok=True)
         for name in names:
@@ -104,13 +120,10 @@ class Installer:
                         f"cannot pack the environment: a package with {name} was replaced by "
                         f"hand. Remove {environment.path} to have it built again"
                     ) from None
-        threads = f"--compression-threads={os.cpu_count()}"
-        arguments = ["package", "compress", tree, packed, "--compression-level=1", threads]
+        packed = tree.with_suffix(".conda")
+        arguments = ["package", "compress", tree, packed, "--compression-level=1"]
         self._micromamba(arguments, "pack the environment")
-        return {"archive": self._share(packed), "unpacker": self._share(self._tool("micromamba"))}
-
-    def publish(self, index: dict[str, Any]) -> None:
-        write(self.environment.index, json.dumps(index).encode(), 0o644)
+        return self._share(packed)
 
     def _share(self, file: Path) -> dict[str, Any]:
         digest = sha256(file)
@@ -145,9 +158,7 @@ class Installer:
         # With HOME elsewhere it reads none of the user's settings, and registers nothing there.
         scratch = str(self.environment.scratch)
         variables = {"HOME": scratch, "MAMBA_ROOT_PREFIX": scratch, "MAMBA_NO_RC": "true"}
-        variables["MAMBA_SAFETY_CHECKS"] = "disabled"  # each download's SHA-256 has been checked
-        if (os.cpu_count() or 1) <= 2:  # with more threads, it starts a process for each package
-            variables["MAMBA_EXTRACT_THREADS"] = "1"
+        variables["MAMBA_USE_LOCKFILES"] = "false"  # the environment is already held
         run([self._tool("micromamba"), *arguments], what, variables)
 
     def _install_wheels(self, packages: Sequence[Package]) -> None:

@@ -129,16 +129,17 @@ class Reach:
         cluster.observer.step(node.name, "booting" if boot else "connecting")
         login = cluster.login(node)
         pause, least = 0.25, PROBE_SECONDS if login.proxied else 10
-        other_keys = agent.narrowed(login)
+        other_keys, searching = agent.narrowed(login), False
         while True:
             if node.state == "running" and node.address:
                 try:
                     return self._connect(node, max(deadline - time.monotonic(), least))
                 except SshError as error:
-                    narrowed = error.refused and login.agent_keys.exists()
-                    if not login.key and (error.crowded or narrowed):
-                        if next(other_keys, False):
-                            continue
+                    wrong_keys = error.crowded or (error.refused and login.agent_keys.exists())
+                    if wrong_keys and not login.key and next(other_keys, False):
+                        searching = True
+                        continue
+                    if searching:  # sshd may by now be hanging up on this address
                         raise NodeFailure(node, "ssh", agent.NO_KEY, Status.UNREACHABLE) from None
                     failure = NodeFailure(node, "ssh", str(error), Status.UNREACHABLE)
                     # On first boot, sshd can be up before the key is in place.

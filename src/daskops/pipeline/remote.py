@@ -77,7 +77,8 @@ def run(
             node.host.workdir if node.host.cluster_id else "/",
             *inner,
         ]
-        wrap = node.as_root if as_root else list if command[0] == "sudo" else node.as_service
+        as_login = command[0] == "sudo" or not node.host.cluster_id  # there is no service user yet
+        wrap = node.as_root if as_root else list if as_login else node.as_service
         process = start(node.argv(wrap(guarded)), subprocess.PIPE)
         collect(node, process, row, write)
 
