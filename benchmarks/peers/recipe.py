@@ -40,8 +40,9 @@ from distributed import Client
 for tries_left in (2, 1, 0):  # under TLS, a worker that vanishes can cost a client its connection
     try:
         client = Client({address!r}, timeout=120)
-        client.wait_for_workers({workers}, 600)
-        client.gather([client.submit(abs, 1, workers=[w], pure=False) for w in client.nthreads()])
+        client.wait_for_workers({workers}, 120)
+        tasks = [client.submit(abs, 1, workers=[w], pure=False) for w in client.nthreads()]
+        assert [each.result(20) for each in tasks]
         break
     except BaseException:
         assert tries_left
@@ -111,5 +112,5 @@ class Site:
     def compute(self) -> None:
         """Return once a task has run on every worker."""
         script = COMPUTE.format(address=self.scheduler, workers=len(self.machines) - 1)
-        python = f"sudo DASK_CONFIG={HOME}/dask.yaml {HOME}/env/bin/python -"
+        python = f"sudo DASK_CONFIG={HOME}/dask.yaml timeout 180 {HOME}/env/bin/python -"
         self.ssh(self.addresses[0], python, script)
