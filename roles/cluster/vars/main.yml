@@ -17,6 +17,6 @@ __cluster_dask_config:
         worker: "{{ __cluster_identity }}"
 
 __cluster_boot_state:
-  systemd: [systemctl, is-active, daskops, daskops-watchdog]
+  systemd: [systemctl, show, "--property=ActiveState,UnitFileState", daskops, daskops-watchdog]
   cron: [crontab, -l]
   none: ["true"]

@@ -20,7 +20,7 @@ QUIET, QUIET_KEYS = "quiet", {"idle_timeout", "max_lifetime", "bootstrap", "role
 
 # The parts of daskops itself that services restart on, after an upgrade.
 SERVICE_FILES = (
-    "cluster/files/*.py",
+    "cluster/files/dask_main.py",
     "cluster/templates/*",
     "cluster/vars/*",
     "dask_*/files/*.py",
