@@ -5,8 +5,8 @@ DOCUMENTATION = """
 module: running_unit
 short_description: Keep a systemd service loaded from its current file, enabled and running
 description:
-  - Ansible's systemd_service imports all of its fact collectors, which are a quarter of the bytes
-    that a node is sent. It also has to be told when to reload, which a killed run forgets.
+  - Ansible's systemd_service imports all of its fact collectors, which each node is then sent.
+    It also has to be told when to reload, which a killed run forgets.
 options:
   name: {type: str, required: true, description: The unit.}
   restart: {type: bool, default: false, description: Whether it restarts even if it is running.}

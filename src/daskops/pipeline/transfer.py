@@ -84,7 +84,7 @@ def get(
 def _while_moving(
     node: Connection, process: "subprocess.Popen[bytes]", seconds: float, row: RunRow
 ) -> Iterator[Callable[[], None]]:
-    """End a transfer that tells of no progress, as on a hung mount. Its connection stays alive."""
+    """End a transfer that tells of no progress. SSH would not notice a hung mount."""
     done, ended, heard = threading.Event(), threading.Event(), time.monotonic()
 
     def hear() -> None:

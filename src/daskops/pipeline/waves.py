@@ -167,8 +167,14 @@ class Waves:
         hosts = {head.login.node.id: inventory.entry(head.login, settings)}
 
         def write() -> None:
-            run = Run("record.yml", hosts, self._scratch, self.seconds, brief=True)
-            run = replace(run, called_off=self._called_off)
+            run = Run(
+                "record.yml",
+                hosts,
+                self._scratch,
+                self.seconds,
+                called_off=self._called_off,
+                brief=True,
+            )
             if error := run.outcomes()[head.login.node.id].error:
                 self.notes.append(f"The head still has the old spec: {error.message}")
 
