@@ -14,6 +14,7 @@
       become_user: "{{ __service_user }}"
     - role: watchdog
       when: daskops_instance_id != ''
+      tags: needs_daskops_instance_id
     - role: supervisor
       become_user: "{{ __service_user }}"
     - role: conda
@@ -24,11 +25,13 @@
       ansible.builtin.include_role:
         name: gpu_driver
       when: daskops_gpus > 0
+      tags: needs_daskops_gpus
 
     # Before Dask, so that no task reaches a worker ahead of what they install.
     - name: Run the user's own roles
       ansible.builtin.include_tasks: tasks/own_roles.yml
       when: daskops_own_roles | length > 0
+      tags: needs_daskops_own_roles
 
     - name: Run the workers
       ansible.builtin.import_role:

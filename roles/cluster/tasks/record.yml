@@ -5,3 +5,4 @@
     files: "{{ cluster_record }}"
     mode: "0600"
   when: cluster_record | length > 0
+  tags: needs_cluster_record

@@ -11,6 +11,7 @@
   become: "{{ daskops_become }}"
   become_user: root
   loop: "{{ conda_uploads }}"
+  tags: needs_conda_uploads
 
 - name: Build the environment
   conda_build:

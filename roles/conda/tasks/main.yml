@@ -2,6 +2,7 @@
 - name: Serve and build the environment
   ansible.builtin.include_tasks: source.yml
   when: daskops_source == ''
+  tags: needs_conda_lock
 
 - name: Copy the environment
   conda_copy:
@@ -10,3 +11,4 @@
     address: "{{ daskops_address }}"
     downloads: "{{ __daskops_downloads }}"
   when: daskops_source != ''
+  tags: needs_daskops_source

@@ -14,6 +14,7 @@
 - name: Withdraw the SSH keys that came with the image
   ansible.builtin.include_tasks: inherited_keys.yml
   when: system_inherited_keys
+  tags: needs_system_inherited_keys
 
 - name: Run the spec's bootstrap commands
   ansible.builtin.command:
@@ -23,3 +24,4 @@
   vars:
     __system_done: /etc/daskops/bootstrap/{{ daskops_instance_id }}-{{ item | hash('sha256') }}
   loop: "{{ system_commands }}"
+  tags: needs_system_commands

@@ -3,7 +3,6 @@
 import os
 import sys
 import threading
-import webbrowser
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -152,6 +151,8 @@ def _serve(
         session.guard.spares_children = True  # the browser
         session.say("The tunnel is open until Ctrl-C.")
         if not no_browser:
+            import webbrowser
+
             # A URL on the browser's command line would show the token to every local user.
             cluster.folder.write("open.html", f'<meta http-equiv="refresh" content="0;url={url}">')
             webbrowser.open(cluster.folder.path("open.html").as_uri() if "token" in url else url)

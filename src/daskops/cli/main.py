@@ -1,5 +1,6 @@
 """The `daskops` command, and the one place where errors become exit codes."""
 
+import gc
 import sys
 
 import click
@@ -39,6 +40,7 @@ cli.add_command(sandbox.sandbox)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # collecting is a sixth of the time that imports take
     arguments = sys.argv[1:]
     own = arguments[: arguments.index("--")] if "--" in arguments else arguments
     session = Session(as_json="--json" in own)

@@ -27,6 +27,18 @@ MAX_FORKS = 100
 HOSTS = "hosts.json"
 UNTRIED = Version("2.22")
 NEED_PLAIN = ("daskops_own_roles", "daskops_gpus", "daskops_gpu_image")
+# A task tagged needs_NAME does nothing while the variable NAME is empty, as each is by default.
+OPTIONAL = (
+    "cluster_record",
+    "conda_lock",
+    "conda_uploads",
+    "daskops_gpus",
+    "daskops_instance_id",
+    "daskops_own_roles",
+    "daskops_source",
+    "system_commands",
+    "system_inherited_keys",
+)
 LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 # ansible-runner writes its whole environment to disk, so it gets no AWS key or other secret.
 INHERITED: tuple[str, ...] = (
@@ -76,13 +88,15 @@ class Run:
 
     @property
     def _flags(self) -> list[str]:
+        """A task that `when` skips still costs a fork on each host. One that a tag skips is free."""
+        skipped = [f"needs_{name}" for name in OPTIONAL if not self._any_has(name)]
         # Of daskops's tasks, only those that check a role's arguments have this tag. They are a
         # third of a node's tasks, and the arguments are daskops's own.
-        own_roles = any(host["vars"].get("daskops_own_roles") for host in self.hosts.values())
-        return [
-            *(["--check"] if self.check else []),
-            *([] if own_roles else ["--skip-tags=always"]),
-        ]
+        skipped += [] if self._any_has("daskops_own_roles") else ["always"]
+        return [*(["--check"] if self.check else []), f"--skip-tags={','.join(skipped)}"]
+
+    def _any_has(self, variable: str) -> bool:
+        return any(host["vars"].get(variable) for host in self.hosts.values())
 
     @property
     def _strategy(self) -> dict[str, str]:
@@ -92,7 +106,7 @@ class Run:
         Ansible has deprecated such plugins, so it serves only the releases that it was tried on.
         The user's roles, and the driver's packages and reboot, get Ansible as it comes.
         """
-        plain = any(host["vars"].get(name) for host in self.hosts.values() for name in NEED_PLAIN)
+        plain = any(map(self._any_has, NEED_PLAIN))
         plain |= self.brief or os.environ.get("ANSIBLE_STRATEGY") == "free"
         if plain or Version(version("ansible-core")) >= UNTRIED:
             return {"ANSIBLE_STRATEGY": "free"}
@@ -141,7 +155,7 @@ class Run:
             playbook=str(root / "playbooks" / self.playbook),
             inventory=str(source),
             forks=min(len(self.hosts), MAX_FORKS),
-            cmdline=" ".join(self._flags) or None,
+            cmdline=" ".join(self._flags),
             settings={"pexpect_timeout": 0.2, "suppress_output_file": True},
             quiet=True,
         )
