@@ -90,12 +90,12 @@ def main() -> None:
         parts = missing_parts(environment, downloads, params)
         changed = bool(parts) or bool(link and not environment.linked(link))
         notes: list[str] = []
-        what = [*environment.faults(), *parts] if changed else []
+        what = [*environment.faults(), *parts] if parts else []
         if changed and not module.check_mode:
             with environment.held():
                 installer = Installer(environment, downloads, params)
                 try:
-                    if parts := missing_parts(environment, downloads, params):
+                    if parts := parts and missing_parts(environment, downloads, params):
                         build(installer, parts, params)
                 finally:
                     installer.pool.shutdown(cancel_futures=True)

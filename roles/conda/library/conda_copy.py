@@ -61,13 +61,15 @@ def main() -> None:
     environment = Environment(downloads.prefix, module.params["id"])
     link = Path(module.params["link"])
     with reporting(module):
-        changed = not (environment.linked(link) and environment.whole("base", environment.id))
-        notes, what = [], (environment.faults() or [link.name]) if changed else []
+        whole = environment.whole("base", environment.id)
+        changed = not (whole and environment.linked(link))
+        notes, what = [], [link.name] if changed else []
+        what = what if whole else environment.faults() or what
         if changed and not module.check_mode:
             archive = Archive(downloads, environment.index.name, module.params["address"])
             archive.wait()
             with environment.held():
-                if not environment.whole("base", environment.id):
+                if not (whole or environment.whole("base", environment.id)):
                     copy(environment, archive)
                 notes = environment.switch_to(link)
     module.exit_json(changed=changed, notes=notes, what=what)
