@@ -14,7 +14,7 @@ FIRST_TEMPLATE = "{{ [] | join is string }}"
 def lighten_mitogen() -> None:
     import ansible
     import mitogen.minify
-    from ansible_mitogen import module_finder
+    from ansible_mitogen import affinity, module_finder
 
     builtin, scan = Path(ansible.__file__).with_name("module_utils"), module_finder.scan
 
@@ -23,6 +23,7 @@ def lighten_mitogen() -> None:
         return scan(module_name, module_path, [p for p in search_path if Path(p) != builtin])
 
     module_finder.scan = scan_our_own
+    affinity.policy = affinity.Policy()  # or waves that overlap are all pinned to the same cores
     mitogen.minify.minimize_source = mitogen.core.to_text  # it takes longer than the bytes it saves
 
 

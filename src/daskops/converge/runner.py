@@ -88,7 +88,7 @@ class Run:
 
     @property
     def _flags(self) -> list[str]:
-        """A task that `when` skips still costs a fork on each host. One that a tag skips is free."""
+        """A task that `when` skips costs a fork on each host. One that a tag skips is free."""
         skipped = [f"needs_{name}" for name in OPTIONAL if not self._any_has(name)]
         # Of daskops's tasks, only those that check a role's arguments have this tag. They are a
         # third of a node's tasks, and the arguments are daskops's own.
