@@ -2,18 +2,19 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from daskops.ec2 import images
 from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.report import Cause, Report, Row, Status
-from daskops.pipeline import record, reporting, restarts, rivals, turns, waves
+from daskops.pipeline import record, reporting, restarts, rivals, services, turns, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import NodeFailure, Reach, why_gone, why_off
 from daskops.pipeline.verify import Verification
-from daskops.ssh.connection import Connection
+from daskops.ssh.connection import Command, Connection
 
 CHECK_SECONDS = 8
 
@@ -48,19 +49,14 @@ class Provisioning:
         if record.is_behind(self.cluster, head):
             raise DaskopsError(f"Another machine has just changed {self.cluster.name}. Try again.")
         attempts = self.reach.start(wanted)
-        self._converge(locking, head, targets)
-        if self.skip and not any(row.error for row in self.rows.values()):
-            return self.unfinished()
-        if self.skip or self.rows[head.login.node.id].error:
-            return self.report()
-        for node_id in attempts.keys() - {node.id for node in targets}:
-            waves.admit(self.cluster, attempts[node_id], self.rows[node_id])
-        unvisited = self.rows.keys() - attempts.keys() - {head.login.node.id}
-        seconds = CHECK_SECONDS if self.check else self.seconds
-        self.verification = Verification(
-            self.cluster, self.reach, head, self.rows, seconds, unvisited
-        )
-        self.verification.run()
+        # Dask takes as long to import as a healthy node takes to compare.
+        early = services.start_agent(head) if head.host.inputs and not self.force else None
+        with contextlib.closing(early) if early else contextlib.nullcontext():
+            played = self._converge(locking, head, targets)
+            if self.skip and not any(row.error for row in self.rows.values()):
+                return self.unfinished()
+            if not (self.skip or self.rows[head.login.node.id].error):
+                self._verify(head, attempts, targets, None if head in played else early)
         return self.report()
 
     def head_failure(self) -> Report | None:
@@ -106,7 +102,26 @@ class Provisioning:
                 turns.take(self.cluster, self.reach, node)
         return waves.admit(self.cluster, self.reach.start([node])[node.id], row)
 
-    def _converge(self, locking: Locking, head: Connection, targets: Sequence[Node]) -> None:
+    def _verify(
+        self,
+        head: Connection,
+        attempts: dict[str, Future[Connection]],
+        targets: Sequence[Node],
+        agent: Command | None,
+    ) -> None:
+        for node_id in attempts.keys() - {node.id for node in targets}:
+            waves.admit(self.cluster, attempts[node_id], self.rows[node_id])
+        unvisited = self.rows.keys() - attempts.keys() - {head.login.node.id}
+        seconds = CHECK_SECONDS if self.check else self.seconds
+        self.verification = Verification(
+            self.cluster, self.reach, head, self.rows, seconds, unvisited, agent
+        )
+        self.verification.run()
+
+    def _converge(
+        self, locking: Locking, head: Connection, targets: Sequence[Node]
+    ) -> set[Connection]:
+        """Return the nodes that were given a playbook."""
         cluster = self.cluster
         if locking.before is None and cluster.fleet and cluster.spec.image not in images.STOCK:
             locking.take_from_image(head)
@@ -125,3 +140,4 @@ class Provisioning:
             for each in converging.converged
             if each.host.boot == "none" and not each.login.node.local
         ]
+        return converging.played

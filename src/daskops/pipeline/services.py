@@ -1,6 +1,7 @@
 """Asking a node about its services."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from importlib import resources
@@ -9,7 +10,7 @@ from typing import Any
 from daskops.model.errors import DaskopsError
 from daskops.model.report import count
 from daskops.spec.schema import Spec
-from daskops.ssh.connection import LOOK, Connection, SshError
+from daskops.ssh.connection import LOOK, Command, Connection, SshError
 from daskops.state import store
 
 LOG_LINES = 15
@@ -18,6 +19,12 @@ ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] |NVMLError")
 WRAPPER = re.compile(r"(?i)failed to (start|initialize)|failure-to-start|nanny-instantiate-failed")
 AGENT_IMPORT = re.compile(rb"^from daskops\.agent\.(\w+) import .*$", re.M)
 TIMESTAMP = re.compile(r"^(\[\w )?\d{4}-\d\d-\d\d [\d:,.]+\W*")
+
+# It keeps its own deadlines, since ending ssh would not end it.
+AGENT = (
+    "import json, signal, sys; signal.alarm(120); import distributed; signal.alarm(0); "
+    "seconds, sys.argv[1], script = json.load(sys.stdin); signal.alarm(seconds); exec(script)"
+)
 
 # Of a service's processes, the one that is doing worst.
 STATE = """\
@@ -98,12 +105,18 @@ def losses(spec: Spec, head: Connection, dask: bool = True, kernels: bool = True
     return ", ".join(count(busy[key], noun) for key, noun, lost in kinds if lost and busy[key])
 
 
-def ask_agent(head: Connection, name: str, request: object, seconds: float) -> dict[str, Any]:
-    """Run one of the agent's scripts in the cluster's environment."""
+def start_agent(head: Connection) -> Command:
+    """A Python in the cluster's environment, which imports Dask and then waits to be asked."""
     # -I keeps a file of the user's, such as dask.py, from standing in for a library.
-    command = head.in_environment(["python", "-I", "-", json.dumps(request), LOOK])
-    command = ["timeout", f"{seconds:.0f}", *command]  # ending ssh would not end it
-    output = head.run(head.as_service(command), agent_script(name), seconds)
+    return head.begin(head.as_service(head.in_environment(["python", "-Ic", AGENT, LOOK])))
+
+
+def ask_agent(
+    head: Connection, name: str, request: object, seconds: float, started: Command | None = None
+) -> dict[str, Any]:
+    """Run one of the agent's scripts."""
+    order = [math.ceil(seconds), json.dumps(request), agent_script(name).decode()]
+    output = (started or start_agent(head)).finish(json.dumps(order).encode(), seconds)
     try:
         answer: dict[str, Any] = json.loads(output.splitlines()[-1])
     except (IndexError, ValueError):

@@ -10,7 +10,7 @@ from daskops.model.report import Cause, Row, Status
 from daskops.pipeline import services, variables
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.reach import Reach
-from daskops.ssh.connection import Connection, SshError
+from daskops.ssh.connection import Command, Connection, SshError
 
 MAX_START_SECONDS = 120  # for a service that is running to come into service
 TRANSFER_SECONDS = 20
@@ -27,6 +27,7 @@ class Verification:
     rows: dict[str, Row]
     seconds: float
     unvisited: Collection[str] = ()  # nodes that are judged through the scheduler alone
+    agent: Command | None = None  # already started, for the first question
     scheduler_up: bool = False
     frozen: dict[str, list[str]] = field(default_factory=dict)  # processes that do not answer
     computing: list[str] = field(default_factory=list)  # ids of the nodes that ran a task
@@ -74,9 +75,9 @@ class Verification:
             "wait": wait,
             "patience": patience,
         }
-        self._trouble = ""
+        self._trouble, agent, self.agent = "", self.agent, None
         try:
-            return services.ask_agent(self.head, "health", request, wait + 3 * patience + 30)
+            return services.ask_agent(self.head, "health", request, wait + 3 * patience + 30, agent)
         except SshError as error:
             self._trouble = str(error)
             time.sleep(1)

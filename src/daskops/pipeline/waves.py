@@ -25,7 +25,8 @@ from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.ssh.connection import Connection
 
-GATHER_SECONDS = 2  # a wave costs Ansible's start-up, so it waits this long to take in more nodes
+# A wave costs Ansible's start-up, so it waits for more nodes, and longer while they keep coming.
+GATHER_SECONDS, GATHER_ROUNDS = 2, 3
 MAX_WAVES = 16
 HEAD_START_SECONDS = 4
 
@@ -78,6 +79,7 @@ class Waves:
     force: bool = False  # whether a node that matches its fingerprint gets the playbook too
     notes: list[str] = field(default_factory=list)
     converged: list[Connection] = field(default_factory=list)
+    played: set[Connection] = field(default_factory=set)  # those that no comparison spared
     _interrupted: threading.Event = field(default_factory=threading.Event)
     _head_is_away: threading.Event = field(default_factory=threading.Event)
 
@@ -109,9 +111,12 @@ class Waves:
     def _arrivals(self, reach: Reach, workers: Sequence[Node]) -> Iterator[list[Connection]]:
         waiting = {future: node_id for node_id, future in reach.start(workers).items()}
         while waiting and not self._failed(self._head):
-            done, _ = concurrent.futures.wait(waiting, 0.2, concurrent.futures.FIRST_COMPLETED)
+            done = concurrent.futures.wait(waiting, 0.2, concurrent.futures.FIRST_COMPLETED).done
             if done:
-                done, _ = concurrent.futures.wait(waiting, GATHER_SECONDS)
+                for _ in range(GATHER_ROUNDS):
+                    earlier, done = done, concurrent.futures.wait(waiting, GATHER_SECONDS).done
+                    if done == earlier:
+                        break
                 admitted = (admit(self.cluster, f, self.rows[waiting.pop(f)]) for f in done)
                 yield [connection for connection in admitted if connection]
 
@@ -156,6 +161,7 @@ class Waves:
 
     def _start(self, wave: Wave) -> None:
         if wave.members:
+            self.played.update(wave.members)
             self._running.append(self._pool.submit(self._converge, wave))
 
     def _tell_head(self) -> list[Future[None]]:

@@ -36,6 +36,30 @@ class SshError(DaskopsError):
         self.crowded = crowded  # it hung up before every key had been offered
 
 
+class Command:
+    """A process of this machine that speaks to a node."""
+
+    def __init__(self, login: Login, argv: list[str]) -> None:
+        self._login, pipe = login, subprocess.PIPE
+        self._process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe)
+
+    def finish(self, stdin: bytes, seconds: float) -> bytes:
+        """Give it its input, and return its output."""
+        try:
+            output, errors = self._process.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            raise SshError(f"no answer within {seconds:.0f} s") from None
+        finally:
+            self.close()
+        if self._process.returncode:
+            raise _explain(self._login, errors.decode(errors="replace"))
+        return output
+
+    def close(self) -> None:
+        with contextlib.suppress(BrokenPipeError), self._process:
+            self._process.kill()
+
+
 class Connection:
     """An ssh process running a shell that waits on our pipe, so it cannot outlive this process."""
 
@@ -97,7 +121,7 @@ class Connection:
     def forward(self, forwards: Sequence[str]) -> None:
         """Added to the open connection, so that those in the user's configuration are not."""
         argv = ["ssh", "-F", os.devnull, "-S", str(self.login.control_path), "-O", "forward"]
-        self._call([*argv, *(f"-L{each}" for each in forwards), "node"], b"", 30)
+        Command(self.login, [*argv, *(f"-L{each}" for each in forwards), "node"]).finish(b"", 30)
 
     def as_service(self, command: list[str]) -> list[str]:
         """`command`, run as the user that owns daskops's files."""
@@ -120,18 +144,11 @@ class Connection:
 
     def run(self, command: list[str], stdin: bytes = b"", seconds: float = 30) -> bytes:
         """Run a command on the node and return its output."""
-        return self._call(self.argv(command), stdin, seconds)
+        return self.begin(command).finish(stdin, seconds)
 
-    def _call(self, argv: list[str], stdin: bytes, seconds: float) -> bytes:
-        try:
-            done = subprocess.run(
-                argv, input=stdin, capture_output=True, timeout=seconds, check=False
-            )
-        except subprocess.TimeoutExpired:
-            raise SshError(f"no answer within {seconds:.0f} s") from None
-        if done.returncode:
-            raise _explain(self.login, done.stderr.decode(errors="replace"))
-        return done.stdout
+    def begin(self, command: list[str]) -> "Command":
+        """Start a command on the node, whose input comes later."""
+        return Command(self.login, self.argv(command))
 
     def _reap(self) -> None:
         try:

@@ -142,7 +142,7 @@ def install(patch, step, logins):
         logins.append(login.node.id)
         return Connection(login)
 
-    def ask_agent(head, name, request, seconds):
+    def ask_agent(head, name, request, *more):
         step(f"before {name}")
         return answer(head, name, request)
 
