@@ -127,20 +127,12 @@ class Reach:
         cluster, boot = self._cluster, self._boot_allowance(node)
         deadline = time.monotonic() + min(max(boot, self._grace), self._seconds)
         cluster.observer.step(node.name, "booting" if boot else "connecting")
-        login = cluster.login(node)
-        pause, least = 0.25, PROBE_SECONDS if login.proxied else 10
-        other_keys, searching = agent.narrowed(login), False
+        pause, least = 0.25, PROBE_SECONDS if cluster.login(node).proxied else 10
         while True:
             if node.state == "running" and node.address:
                 try:
-                    return self._connect(node, max(deadline - time.monotonic(), least))
+                    return self._connect_with_any_key(node, max(deadline - time.monotonic(), least))
                 except SshError as error:
-                    wrong_keys = error.crowded or (error.refused and login.agent_keys.exists())
-                    if wrong_keys and not login.key and next(other_keys, False):
-                        searching = True
-                        continue
-                    if searching:  # sshd may by now be hanging up on this address
-                        raise NodeFailure(node, "ssh", agent.NO_KEY, Status.UNREACHABLE) from None
                     failure = NodeFailure(node, "ssh", str(error), Status.UNREACHABLE)
                     # On first boot, sshd can be up before the key is in place.
                     if error.permanent or (
@@ -159,6 +151,21 @@ class Reach:
                 raise failure
             pause = min(pause * 1.15, 2)
             node = cluster.fleet.latest(node) if cluster.fleet else node
+
+    def _connect_with_any_key(self, node: Node, seconds: float) -> Connection:
+        login = self._cluster.login(node)
+        other_keys, searching = agent.narrowed(login), False
+        while True:
+            try:
+                return self._connect(node, seconds)
+            except SshError as error:
+                wrong_keys = error.crowded or (error.refused and login.agent_keys.exists())
+                if wrong_keys and not login.key and next(other_keys, False):
+                    searching = True
+                elif searching:  # sshd may by now be hanging up on this address
+                    raise SshError(agent.NO_KEY, permanent=True) from None
+                else:
+                    raise
 
     def _boot_allowance(self, node: Node) -> float:
         if node.id in self.booting or node.state == "pending":
