@@ -78,6 +78,27 @@ def test_users_text_is_no_template_and_ansible_gets_no_aws_key(run):
     assert run(play(show), text="{{ 7 * 7 }}")["a"].error.message == "{{ 7 * 7 }}|"
 
 
+@pytest.mark.parametrize(("gpus", "changes"), [(0, []), (1, ["Load"])])
+def test_a_task_is_dropped_only_if_no_host_needs_it(tmp_path, gpus, changes):
+    load = "{name: Load, debug: {msg: x}, changed_when: true, tags: needs_daskops_gpus}"
+    (tmp_path / "play.yml").write_text(play(load, DONE))
+    hosts = {
+        "a": {"groups": ["workers"], "vars": LOCAL},
+        "b": {"groups": ["workers"], "vars": LOCAL | {"daskops_gpus": gpus}},
+    }
+    outcome = Run(str(tmp_path / "play.yml"), hosts, tmp_path, 60).outcomes()["b"]
+    assert (outcome.error, outcome.changes) == (None, changes)
+
+
+def test_a_templates_own_variables_do_not_reach_the_next(run, tmp_path_factory):
+    (template := tmp_path_factory.mktemp("templates") / "t.j2").write_text("{{ word }}")
+    lookup = f"lookup('ansible.builtin.template', '{template}'"
+    both = f"{lookup}, template_vars={{'word': 'own'}}) ~ {lookup})"
+    assert (
+        run(play(f'{{fail: {{msg: "{{{{ {both} }}}}"}}}}'), word="s")["a"].error.message == "owns"
+    )
+
+
 def event(kind, **data):
     return {"event": kind, "event_data": {"host": "a", **data}}
 
