@@ -53,21 +53,11 @@ def start(cli: Cli, cloud: Cloud) -> None:
 
 
 def distance(cli: Cli, cloud: Cloud) -> None:
-    for nodes, round_trip in ((4, 0), (4, 0.05), (8, 0), (8, 0.05)):
-        machines = cloud.machines(nodes, cli.folder / "key")
-        relay = Relay([each["PublicIpAddress"] for each in machines], round_trip)
-        hosts = [
-            {"ip": "127.0.0.1", "port": port, "private_ip": each["PrivateIpAddress"]}
-            for each, port in zip(machines, relay.ports, strict=True)
-        ]
-        login = {"ssh": {"user": "admin", "key": "key"}}
-        cli.write("far.yaml", json.dumps(SPEC | login | {"instances": hosts}))
-        settle()
-        with timed(f"up, {nodes} nodes, round trip {round_trip * 1000:.0f} ms"):
-            cli("up", "--file", "far.yaml", "--name", f"far{relay.ports[0]}")
-        head, *workers = relay.sent.values()
-        print(f"        {head / 1e3:.0f} kB to the head, {max(workers) / 1e3:.0f} kB to a worker")
-        cloud.terminate([each["InstanceId"] for each in machines])
+    """Runs differ by more than the delay adds, so near and far take turns."""
+    for nodes in (2, 8):
+        up = partial(_up_at_a_distance, cli, cloud, nodes)
+        added = median(up(0.05) - up(0) for _ in range(3))
+        print(f"{added:7.2f} s more with the delay, {nodes} nodes")
 
 
 def baked(cli: Cli, cloud: Cloud) -> None:
@@ -122,6 +112,24 @@ def dask(cli: Cli, cloud: Cloud) -> None:
         cloud.sh(node, f"systemctl stop daskops daskops-watchdog; {by_hand}")
     print(cloud.sh(head, compute), "s for the same: started by hand")
     cli("destroy", "-y")
+
+
+def _up_at_a_distance(cli: Cli, cloud: Cloud, nodes: int, round_trip: float) -> float:
+    machines = cloud.machines(nodes, cli.folder / "key")
+    relay = Relay([each["PublicIpAddress"] for each in machines], round_trip)
+    hosts = [
+        {"ip": "127.0.0.1", "port": port, "private_ip": each["PrivateIpAddress"]}
+        for each, port in zip(machines, relay.ports, strict=True)
+    ]
+    login = {"ssh": {"user": "admin", "key": "key"}}
+    cli.write("far.yaml", json.dumps(SPEC | login | {"instances": hosts}))
+    settle()
+    with timed(f"up, {nodes} nodes, round trip {round_trip * 1000:.0f} ms") as taken:
+        cli("up", "--file", "far.yaml", "--name", f"far{relay.ports[0]}")
+    head, *workers = relay.sent.values()
+    print(f"        {head / 1e3:.0f} kB to the head, {max(workers) / 1e3:.0f} kB to a worker")
+    cloud.terminate([each["InstanceId"] for each in machines])
+    return taken.wall
 
 
 def _image(cli: Cli) -> str:

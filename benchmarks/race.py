@@ -1,6 +1,6 @@
 """daskops and its peers on the same kind of hosts, each until a task has run on every worker.
 
-Usage: python benchmarks/race.py ENVIRONMENT.yml NODES [TOOL...]
+Usage: python benchmarks/race.py ENVIRONMENT.yml NODES[,NODES] [TOOL...]
 """
 
 import json
@@ -18,6 +18,7 @@ from support.cli import Cli
 from support.cloud import Cloud
 
 MIRRORS = {"conda_mirror": mirror.CONDA, "pypi_index": mirror.PYPI}
+BARE = "bare hosts to ready"
 DAMAGE = "systemctl stop {unit}; rm {folder}/dask.yaml"
 
 
@@ -61,7 +62,7 @@ def race(name: str, environment: str, nodes: int) -> dict[str, Time]:
                 tool.converge(only_last)
 
         try:
-            measure("bare hosts to ready")
+            measure(BARE)
             if name != "script":
                 measure("healthy rerun")
                 cloud.sh(site.machines[-1]["InstanceId"], tool.damage)
@@ -73,17 +74,26 @@ def race(name: str, environment: str, nodes: int) -> dict[str, Time]:
     return times
 
 
+def compare(found: dict[str, dict[str, Time]], nodes: int) -> None:
+    for work, ours in found.get("daskops", {}).items():
+        peers = (name for name in found if name != "daskops" and work in found[name])
+        if best := min(peers, key=lambda name: found[name][work].wall, default=None):
+            ratio = found[best][work].wall / ours.wall
+            print(f"{ratio:5.2f} times as fast as {best}, {nodes} nodes: {work}", flush=True)
+
+
 def main(file: str, nodes: str, *names: str) -> None:
     mirror.start()
     tools.pyinfra_program()
-    environment = Path(file).read_text()
-    found = {
-        name: race(name, environment, int(nodes)) for name in names or ["daskops", *tools.PEERS]
-    }
-    for work, ours in found.pop("daskops", {}).items():
-        if theirs := {name: each[work].wall for name, each in found.items() if work in each}:
-            best = min(theirs, key=theirs.__getitem__)
-            print(f"{theirs[best] / ours.wall:5.2f} times as fast as {best}: {work}")
+    environment, names = Path(file).read_text(), names or ("daskops", *tools.PEERS)
+    found = {}
+    for size in map(int, nodes.split(",")):
+        found[size] = {name: race(name, environment, size) for name in names}
+        compare(found[size], size)
+    few, many = min(found), max(found)
+    for name in names if few < many else ():
+        more = found[many][name][BARE].cpu - found[few][name][BARE].cpu
+        print(f"{more / (many - few):5.2f} CPU-s here for each further node: {name}")
 
 
 if __name__ == "__main__":
