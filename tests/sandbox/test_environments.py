@@ -162,6 +162,18 @@ def test_an_edit_asks_before_it_loses_work_and_then_switches(cli, cloud):
     assert note.startswith("node-1:") and note.endswith("handmade")
 
 
+@pytest.mark.parametrize("number", [1, pytest.param(0, marks=pytest.mark.slow)])
+def test_an_environment_that_an_interrupted_run_removes_meanwhile_is_put_back(cli, cloud, number):
+    node, lock = ids(cli)[number], "/opt/daskops/envs/.lock"
+    path = cloud.sh(node, f"readlink {NODE}/env; rm {NODE}/env").strip()
+    someone_waits = f"grep -q -e '-> FLOCK.*:'$(stat -c %i {lock}) /proc/locks"
+    removal = f"until {someone_waits}; do sleep 0.2; done; rm {path}/.daskops/base.json"
+    cloud.sh(node, f"cat > /run/removal <<'END'\n{removal} {path}/bin/dask\nEND")
+    cloud.sh(node, f"systemd-run flock {lock} sh /run/removal")
+    cli("provision")
+    assert cloud.sh(node, f"ls {NODE}/env/bin/dask")
+
+
 @pytest.mark.slow
 def test_a_conda_file_with_a_pip_section_and_another_python(cli, registry):
     shutil.copytree(SAMPLES / "environments", cli.folder / "samples")

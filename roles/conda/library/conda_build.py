@@ -94,8 +94,9 @@ def main() -> None:
         if changed and not module.check_mode:
             with environment.held():
                 installer = Installer(environment, downloads, params)
+                still_whole = not parts and environment.manifest("base")
                 try:
-                    if parts := parts and missing_parts(environment, downloads, params):
+                    if not still_whole and (parts := missing_parts(environment, downloads, params)):
                         build(installer, parts, params)
                 finally:
                     installer.pool.shutdown(cancel_futures=True)

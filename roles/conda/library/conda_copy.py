@@ -69,7 +69,8 @@ def main() -> None:
             archive = Archive(downloads, environment.index.name, module.params["address"])
             archive.wait()
             with environment.held():
-                if not (whole or environment.whole("base", environment.id)):
+                still_whole = whole and environment.manifest("base")  # a run may have removed it
+                if not (still_whole or environment.whole("base", environment.id)):
                     copy(environment, archive)
                 notes = environment.switch_to(link)
     module.exit_json(changed=changed, notes=notes, what=what)
