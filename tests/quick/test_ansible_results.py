@@ -9,6 +9,7 @@ from daskops.converge.events import Recorder
 from daskops.converge.runner import Run
 
 LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+OWN_ROLE = {"daskops_own_roles": ["mine"]}
 DONE = "{name: Done, debug: {msg: done}}"
 
 
@@ -78,13 +79,16 @@ def test_users_text_is_no_template_and_ansible_gets_no_aws_key(run):
     assert run(play(show), text="{{ 7 * 7 }}")["a"].error.message == "{{ 7 * 7 }}|"
 
 
-@pytest.mark.parametrize(("gpus", "changes"), [(0, []), (1, ["Load"])])
-def test_a_task_is_dropped_only_if_no_host_needs_it(tmp_path, gpus, changes):
+@pytest.mark.parametrize(
+    ("variables", "changes"),
+    [({"daskops_gpus": 0}, []), ({"daskops_gpus": 1}, ["Load"]), (OWN_ROLE, ["Load"])],
+)
+def test_a_task_is_dropped_only_if_no_host_can_need_it(tmp_path, variables, changes):
     load = "{name: Load, debug: {msg: x}, changed_when: true, tags: needs_daskops_gpus}"
     (tmp_path / "play.yml").write_text(play(load, DONE))
     hosts = {
         "a": {"groups": ["workers"], "vars": LOCAL},
-        "b": {"groups": ["workers"], "vars": LOCAL | {"daskops_gpus": gpus}},
+        "b": {"groups": ["workers"], "vars": LOCAL | variables},
     }
     outcome = Run(str(tmp_path / "play.yml"), hosts, tmp_path, 60).outcomes()["b"]
     assert (outcome.error, outcome.changes) == (None, changes)

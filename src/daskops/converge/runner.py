@@ -89,11 +89,13 @@ class Run:
     @property
     def _flags(self) -> list[str]:
         """A task that `when` skips costs a fork on each host. One that a tag skips is free."""
-        skipped = [f"needs_{name}" for name in OPTIONAL if not self._any_has(name)]
-        # Of daskops's tasks, only those that check a role's arguments have this tag. They are a
-        # third of a node's tasks, and the arguments are daskops's own.
-        skipped += [] if self._any_has("daskops_own_roles") else ["always"]
-        return [*(["--check"] if self.check else []), f"--skip-tags={','.join(skipped)}"]
+        flags = ["--check"] if self.check else []
+        if self._any_has("daskops_own_roles"):  # they may call daskops's, with other arguments
+            return flags
+        unneeded = (f"needs_{name}" for name in OPTIONAL if not self._any_has(name))
+        # Of daskops's tasks, only those that check a role's arguments are tagged `always`. They
+        # are a third of a node's tasks, and the arguments are daskops's own.
+        return [*flags, f"--skip-tags={','.join(['always', *unneeded])}"]
 
     def _any_has(self, variable: str) -> bool:
         return any(host["vars"].get(variable) for host in self.hosts.values())
@@ -155,7 +157,7 @@ class Run:
             playbook=str(root / "playbooks" / self.playbook),
             inventory=str(source),
             forks=min(len(self.hosts), MAX_FORKS),
-            cmdline=" ".join(self._flags),
+            cmdline=" ".join(self._flags) or None,
             settings={"pexpect_timeout": 0.2, "suppress_output_file": True},
             quiet=True,
         )
