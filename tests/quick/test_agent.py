@@ -33,19 +33,32 @@ def agents():
     return [each for each in children if {LOOK, "-Ic"} <= set(each.cmdline())]
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_a_request_may_be_longer_than_a_command_line(head):
     workers = {f"i-{n:017x}": [f"i-{n:017x}-{p}" for p in range(8)] for n in range(2000)}
     echo = "import sys; print(sys.argv[1])"
-    assert services.ask_agent(head, echo, workers, 60, services.start_agent(head)) == workers
+    assert services.ask_agent(head, echo, workers, 60) == workers
 
 
 def test_a_script_that_hangs_ends_itself(head):
     with pytest.raises(SshError):
-        services.start_agent(head).finish(b'[1, "", "import time; time.sleep(600)"]', 600)
+        services.start_agent(head, 600).finish(b'[1, "", "import time; time.sleep(600)"]', 600)
+
+
+def test_an_activation_that_hangs_is_ended(head):
+    Path("bin/activated").write_text("#!/bin/sh\nsleep 600")
+    with pytest.raises(SshError):
+        services.start_agent(head, 0.2).finish(b"", 600)
 
 
 def test_an_agent_that_is_never_asked_is_not_left_behind(head):
-    started = services.start_agent(head)
-    eventually(agents)
+    started = services.start_agent(head, 600)
+    running = eventually(lambda: agents()[1:])  # after `timeout` itself
     started.close()
-    assert not agents()
+    eventually(lambda: all(map(has_ended, running)))

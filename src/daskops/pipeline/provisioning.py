@@ -17,6 +17,7 @@ from daskops.pipeline.verify import Verification
 from daskops.ssh.connection import Command, Connection
 
 CHECK_SECONDS = 8
+AGENT_SECONDS = 1800  # after which the check starts another
 
 
 @dataclass
@@ -50,7 +51,8 @@ class Provisioning:
             raise DaskopsError(f"Another machine has just changed {self.cluster.name}. Try again.")
         attempts = self.reach.start(wanted)
         # Dask takes as long to import as a healthy node takes to compare.
-        early = services.start_agent(head) if head.host.inputs and not self.force else None
+        likely_healthy = head.host.inputs and not (self.force or self.skip)
+        early = services.start_agent(head, AGENT_SECONDS) if likely_healthy else None
         with contextlib.closing(early) if early else contextlib.nullcontext():
             played = self._converge(locking, head, targets)
             if self.skip and not any(row.error for row in self.rows.values()):

@@ -20,9 +20,8 @@ WRAPPER = re.compile(r"(?i)failed to (start|initialize)|failure-to-start|nanny-i
 AGENT_IMPORT = re.compile(rb"^from daskops\.agent\.(\w+) import .*$", re.M)
 TIMESTAMP = re.compile(r"^(\[\w )?\d{4}-\d\d-\d\d [\d:,.]+\W*")
 
-# It keeps its own deadlines, since ending ssh would not end it.
 AGENT = (
-    "import json, signal, sys; signal.alarm(120); import distributed; signal.alarm(0); "
+    "import json, signal, sys, distributed; "
     "seconds, sys.argv[1], script = json.load(sys.stdin); signal.alarm(seconds); exec(script)"
 )
 
@@ -105,10 +104,12 @@ def losses(spec: Spec, head: Connection, dask: bool = True, kernels: bool = True
     return ", ".join(count(busy[key], noun) for key, noun, lost in kinds if lost and busy[key])
 
 
-def start_agent(head: Connection) -> Command:
+def start_agent(head: Connection, lifetime: float) -> Command:
     """A Python in the cluster's environment, which imports Dask and then waits to be asked."""
     # -I keeps a file of the user's, such as dask.py, from standing in for a library.
-    return head.begin(head.as_service(head.in_environment(["python", "-Ic", AGENT, LOOK])))
+    command = head.in_environment(["python", "-Ic", AGENT, LOOK])
+    command = ["timeout", str(math.ceil(lifetime)), *command]  # ending ssh would not end it
+    return head.begin(head.as_service(command))
 
 
 def ask_agent(
@@ -116,7 +117,7 @@ def ask_agent(
 ) -> dict[str, Any]:
     """Run one of the agent's scripts."""
     order = [math.ceil(seconds), json.dumps(request), agent_script(name).decode()]
-    output = (started or start_agent(head)).finish(json.dumps(order).encode(), seconds)
+    output = (started or start_agent(head, seconds)).finish(json.dumps(order).encode(), seconds)
     try:
         answer: dict[str, Any] = json.loads(output.splitlines()[-1])
     except (IndexError, ValueError):
