@@ -127,11 +127,11 @@ class Reach:
         cluster, boot = self._cluster, self._boot_allowance(node)
         deadline = time.monotonic() + min(max(boot, self._grace), self._seconds)
         cluster.observer.step(node.name, "booting" if boot else "connecting")
-        pause, least = 0.25, PROBE_SECONDS if cluster.login(node).proxied else 10
+        pause = 0.25
         while True:
             if node.state == "running" and node.address:
                 try:
-                    return self._connect_with_any_key(node, max(deadline - time.monotonic(), least))
+                    return self._connect_with_any_key(node, deadline)
                 except SshError as error:
                     failure = NodeFailure(node, "ssh", str(error), Status.UNREACHABLE)
                     # On first boot, sshd can be up before the key is in place.
@@ -152,12 +152,13 @@ class Reach:
             pause = min(pause * 1.15, 2)
             node = cluster.fleet.latest(node) if cluster.fleet else node
 
-    def _connect_with_any_key(self, node: Node, seconds: float) -> Connection:
+    def _connect_with_any_key(self, node: Node, deadline: float) -> Connection:
         login = self._cluster.login(node)
+        least = PROBE_SECONDS if login.proxied else 10
         other_keys, searching = agent.narrowed(login), False
         while True:
             try:
-                return self._connect(node, seconds)
+                return self._connect(node, max(deadline - time.monotonic(), least))
             except SshError as error:
                 wrong_keys = error.crowded or (error.refused and login.agent_keys.exists())
                 if wrong_keys and not login.key and next(other_keys, False):
