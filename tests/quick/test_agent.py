@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from support.cli import eventually
+from support.cli import eventually, has_ended
 
 from daskops.model.node import Node
 from daskops.pipeline import services
@@ -31,13 +31,6 @@ def head(monkeypatch):
 def agents():
     children = psutil.Process().children(recursive=True)
     return [each for each in children if {LOOK, "-Ic"} <= set(each.cmdline())]
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_request_may_be_longer_than_a_command_line(head):

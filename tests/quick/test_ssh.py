@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.cli import eventually
+from support.cli import eventually, has_ended
 
 from daskops import InputError
 from daskops.model.node import Node
@@ -79,4 +79,4 @@ def test_a_proxy_that_hangs_is_given_up_on_and_ended():
     (proxy,) = eventually(ssh.children)
     with pytest.raises(SshError, match="no answer"):
         connection.probe(None, 0.2)
-    eventually(lambda: not proxy.is_running() or proxy.status() == psutil.STATUS_ZOMBIE)
+    eventually(lambda: has_ended(proxy))

@@ -13,7 +13,7 @@ from pathlib import Path
 import pexpect
 import psutil
 import pytest
-from support.cli import BIN, Cli, eventually, read_until
+from support.cli import BIN, Cli, eventually, has_ended, read_until
 from support.cloud import assert_in_sandbox
 from support.scenarios import another_user_gets_nowhere
 
@@ -378,7 +378,7 @@ def test_ctrl_c_ends_the_command_and_its_children_and_says_what_is_billed(cli):
         err = command.communicate()[1]
     assert command.returncode == 130 and "3 instances still running" in err
     time.sleep(0.5)
-    assert [c for c in children if c.is_running() and c.status() != psutil.STATUS_ZOMBIE] == []
+    assert [c for c in children if not has_ended(c)] == []
 
 
 def test_the_state_folder_is_private_and_holds_no_run_files(cli):

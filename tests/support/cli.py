@@ -120,9 +120,16 @@ def interrupted(command, sign=signal.SIGINT):
     command.send_signal(sign)
     err = command.communicate(timeout=15)[1]
     time.sleep(0.5)
-    assert [c for c in children if c.is_running() and c.status() != psutil.STATUS_ZOMBIE] == []
+    assert [c for c in children if not has_ended(c)] == []
     assert command.returncode == 130 and err.count("Interrupted") == 1 and "Traceback" not in err
     return err
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def eventually(condition, seconds=60):
