@@ -73,6 +73,13 @@ def test_a_proxys_failure_is_not_blamed_on_the_node(said):
         connection.probe(None)
 
 
+def test_a_proxy_is_named_even_if_it_ends_before_ssh_has_spoken(monkeypatch):
+    silent_ssh = ["sh", "-c", "echo Host key verification failed. >&2; exit 255"]
+    monkeypatch.setattr(Login, "argv", lambda *arguments: silent_ssh)
+    with pytest.raises(SshError, match=r"^the jump host or proxy command failed: Host key"):
+        Connection(login(proxy_command="false")).probe(None)
+
+
 def test_a_proxy_that_hangs_is_given_up_on_and_ended():
     connection = Connection(login(proxy_command="sleep 600"))
     ssh = psutil.Process(connection._process.pid)

@@ -16,6 +16,7 @@ from daskops.model.node import Host
 from daskops.ssh import probe
 from daskops.ssh.login import PROXIED_SECONDS, Login
 
+SSH_FAILED = 255
 PROBE_SECONDS = PROXIED_SECONDS + 15
 # A node's watchdog reads these words in command lines. The first keeps the cluster running. The
 # second marks work that is daskops's own, and no sign of a user.
@@ -183,17 +184,19 @@ class Connection:
             self._reap()
             os.set_blocking(stderr.fileno(), False)  # a proxy command may still hold it open
             said = stderr.read(65536) or output
-            raise _explain(self.login, said.decode(errors="replace")) from None
+            # ssh ends its lines with \r\n, and writes none if a proxy ends before it has spoken.
+            silent = self._process.returncode == SSH_FAILED and not (output or b"\r" in said)
+            raise _explain(self.login, said.decode(errors="replace"), silent) from None
         return output.decode(errors="replace")
 
 
-def _explain(login: Login, stderr: str) -> SshError:
+def _explain(login: Login, stderr: str, ssh_was_silent: bool = False) -> SshError:
     node = login.node
     last = (stderr.strip().splitlines() or ["the connection closed"])[-1].strip()
     own, cut_off, _ = re.split(
         r"(kex_exchange_identification|Connection closed by UNKNOWN|$)", stderr, maxsplit=1
     )
-    if login.proxied and cut_off and own.strip():
+    if login.proxied and (cut_off or ssh_was_silent) and own.strip():
         said = own.strip().splitlines()[-1].strip()
         return SshError(f"the jump host or proxy command failed: {said}")
     if "Host key verification failed" in stderr:
