@@ -12,10 +12,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-import psutil
 from clock import settle, timed
 from support.cli import Cli, read_until
 from support.cloud import Cloud
+from support.processes import command_lines
 from support.scenarios import ids, small_cluster
 
 MOMENTS = (0.2, 0.5, 0.9, 1.5, 2.5, 4, 7)
@@ -68,8 +68,7 @@ def ctrl_c(cli: Cli, command: str) -> None:
                 process.communicate()
                 times.append(time.monotonic() - began)
         time.sleep(0.2)
-        children = psutil.Process().children(recursive=True)  # orphans too: see clock.py
-        left += [each.cmdline() for each in children if each.status() != psutil.STATUS_ZOMBIE]
+        left += filter(None, command_lines().values())  # orphans too: see clock.py
     print(f"{max(times):7.2f} s at most in {len(times)} tries: {command}", *left, flush=True)
 
 

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
 import pytest
-from support.cli import eventually, has_ended
+from support.cli import eventually
+from support.processes import command_lines, has_ended
 
 from daskops.model.node import Node
 from daskops.pipeline import services
@@ -29,8 +29,7 @@ def head(monkeypatch):
 
 
 def agents():
-    children = psutil.Process().children(recursive=True)
-    return [each for each in children if {LOOK, "-Ic"} <= set(each.cmdline())]
+    return [each for each, line in command_lines().items() if {LOOK, "-Ic"} <= set(line)]
 
 
 def test_a_request_may_be_longer_than_a_command_line(head):

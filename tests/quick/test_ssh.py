@@ -5,7 +5,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.cli import eventually, has_ended
+from support.cli import eventually
+from support.processes import has_ended
 
 from daskops import InputError
 from daskops.model.node import Node

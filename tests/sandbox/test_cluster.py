@@ -13,8 +13,9 @@ from pathlib import Path
 import pexpect
 import psutil
 import pytest
-from support.cli import BIN, Cli, eventually, has_ended, read_until
+from support.cli import BIN, Cli, eventually, read_until
 from support.cloud import assert_in_sandbox
+from support.processes import command_lines, has_ended, kill
 from support.scenarios import another_user_gets_nowhere
 
 import daskops
@@ -360,9 +361,8 @@ def test_services_survive_a_reboot(cli, cloud, ids):
 def test_when_ansible_is_killed_every_node_has_a_row_and_a_cause(cli):
     with cli.start("provision", "--force", "--json") as command:
         read_until(command, "node-0: role cluster")
-        for child in psutil.Process(command.pid).children():
-            if "ansible-playbook" in " ".join(child.cmdline()):
-                child.kill()
+        children = command_lines(command.pid, recursive=False)
+        kill(each for each, line in children.items() if "ansible-playbook" in " ".join(line))
         out, err = command.communicate()
     assert command.returncode == 1 and "Traceback" not in err
     rows = json.loads(out)["nodes"]

@@ -13,6 +13,7 @@ import psutil
 import pytest
 from support import browser
 from support.cli import BIN, ROOT, Cli, eventually
+from support.processes import command_lines, kill
 from support.scenarios import NODE, ids
 
 from daskops.sandbox import control, network
@@ -167,8 +168,7 @@ sys.exit(5)
     cli.write("my job.py", script)
     with cli.start("submit", "my job.py", "--", AWKWARD) as command:
         assert command.stdout.readline() == f"started {AWKWARD}\n"
-        for process in [*psutil.Process(command.pid).children(recursive=True), command]:
-            process.kill()
+        kill([command, *command_lines(command.pid)])
     eventually(
         lambda: "submitted job" in cloud.sh(nodes[0], "cat /run/daskops-watchdog/state.json")
     )

@@ -8,9 +8,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib import metadata
 
-import psutil
 import pytest
 from support.cli import SAMPLES
+from support.processes import command_lines
 from support.registry import BASIC, PASSWORD, Registry, wheel
 
 from daskops import InputError
@@ -190,8 +190,7 @@ def test_a_repositorys_password_reaches_its_server_and_no_command_line(solve, tm
 
     class Refusing(BaseHTTPRequestHandler):
         def do_GET(self):
-            lines = [each.cmdline() for each in psutil.Process().children(recursive=True)]
-            seen.append((self.headers["Authorization"], str(lines)))
+            seen.append((self.headers["Authorization"], str(command_lines().values())))
             self.send_error(404)
 
     with HTTPServer(("127.0.0.1", 0), Refusing) as server:

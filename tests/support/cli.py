@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from support.processes import has_ended
+
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "tests" / "samples"
 BIN = Path(sys.executable).parent
@@ -123,13 +125,6 @@ def interrupted(command, sign=signal.SIGINT):
     assert [c for c in children if not has_ended(c)] == []
     assert command.returncode == 130 and err.count("Interrupted") == 1 and "Traceback" not in err
     return err
-
-
-def has_ended(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def eventually(condition, seconds=60):
