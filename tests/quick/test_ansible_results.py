@@ -1,5 +1,6 @@
 """Real Ansible, on this machine, returning less than it should."""
 
+import json
 import sys
 
 import ansible_runner
@@ -101,6 +102,33 @@ def test_a_templates_own_variables_do_not_reach_the_next(run, tmp_path_factory):
     assert (
         run(play(f'{{fail: {{msg: "{{{{ {both} }}}}"}}}}'), word="s")["a"].error.message == "owns"
     )
+
+
+def test_one_template_gives_each_task_and_host_its_own_value_and_stores_none(run, tmp_path):
+    same = """msg: "{{ word }} {{ step }} {{ inventory_hostname }}\""""
+    outcomes = run(
+        play(
+            f"{{debug: {{{same}}}, vars: {{step: 1}}}}",
+            f"{{shell: 'cd {tmp_path}/*/home && grep -q word *.cache && ! grep hunter2 *.cache'}}",
+            f"{{fail: {{{same}}}, vars: {{step: 2}}}}",
+        ),
+        word="hunter2",
+    )
+    assert [each.error.message for each in outcomes.values()] == ["hunter2 2 a", "hunter2 2 b"]
+
+
+def test_a_backslash_means_what_it_does_in_plain_ansible(run, tmp_path_factory, monkeypatch):
+    (template := tmp_path_factory.mktemp("templates") / "t.j2").write_text(text := r"{{ 'x\ty' }}")
+    messages = [text, f"{{{{ lookup('ansible.builtin.template', '{template}') }}}}"]
+    playbook = play(json.dumps({"fail": {"msg": "{{ both | join }}"}, "vars": {"both": messages}}))
+    ours = run(playbook)["a"].error.message
+    monkeypatch.setenv("ANSIBLE_STRATEGY", "free")
+    assert ours == run(playbook)["a"].error.message == "x\\tyx\ty"
+
+
+def test_ansibles_memory_setting_does_not_reach_a_node_on_this_machine(run):
+    outcome = run(play("{shell: '! env | grep MALLOC_'}", DONE))["a"]
+    assert outcome.error is None
 
 
 def event(kind, **data):

@@ -174,6 +174,7 @@ class Run:
             "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
             "LC_ALL": LOCALE,
             "PYTHONWARNINGS": "ignore",
+            launcher.HEAPS: "1",
             **self._strategy,
             "ANSIBLE_CONFIG": str(folder / "ansible.cfg"),
             "ANSIBLE_HOME": str(folder / "home"),
