@@ -4,7 +4,6 @@ Waves overlap. A worker's play waits, inside the conda role, for the node that b
 environment, and is called off if that node or the head fails.
 """
 
-import concurrent.futures
 import shutil
 import threading
 import time
@@ -20,13 +19,12 @@ from daskops.model.errors import DaskopsError
 from daskops.model.node import Node
 from daskops.model.report import Cause, Row, Status
 from daskops.pipeline import own_roles, record, shortcut, variables
+from daskops.pipeline.arrivals import batches
 from daskops.pipeline.cluster import Cluster
 from daskops.pipeline.locking import Locking
 from daskops.pipeline.reach import NodeFailure, Reach
 from daskops.ssh.connection import Connection
 
-# A wave costs Ansible's start-up, so it waits for more nodes, and longer while they keep coming.
-GATHER_SECONDS, GATHER_ROUNDS = 2, 3
 MAX_WAVES = 16
 HEAD_START_SECONDS = 4
 
@@ -110,15 +108,9 @@ class Waves:
 
     def _arrivals(self, reach: Reach, workers: Sequence[Node]) -> Iterator[list[Connection]]:
         waiting = {future: node_id for node_id, future in reach.start(workers).items()}
-        while waiting and not self._failed(self._head):
-            done = concurrent.futures.wait(waiting, 0.2, concurrent.futures.FIRST_COMPLETED).done
-            if done:
-                for _ in range(GATHER_ROUNDS):
-                    earlier, done = done, concurrent.futures.wait(waiting, GATHER_SECONDS).done
-                    if done == earlier:
-                        break
-                admitted = (admit(self.cluster, f, self.rows[waiting.pop(f)]) for f in done)
-                yield [connection for connection in admitted if connection]
+        for batch in batches(waiting, lambda: self._failed(self._head)):
+            admitted = (admit(self.cluster, each, self.rows[waiting[each]]) for each in batch)
+            yield [connection for connection in admitted if connection]
 
     def _worker_waves(self, batch: list[Connection]) -> Iterator[Wave]:
         """One node of each platform and prefix builds, and the rest copy from it."""
