@@ -101,7 +101,7 @@ class Environment:
         """The layer's files that are missing or have the wrong size."""
         manifest = self.manifest(layer)
         sizes = manifest["files"].items()
-        wrong = [n for n, size in sizes if self._size(n) != size and not VOLATILE.search(n)]
+        wrong = [n for n, size in sizes if not VOLATILE.search(n) and self._size(n) != size]
         # Putting back a package that someone has replaced would mix two versions of it.
         replaced = wrong and {name_of(each) for each in self.hand_installed()}
         return [] if replaced and replaced & set(map(name_of, manifest["packages"])) else wrong
