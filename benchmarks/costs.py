@@ -7,8 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -62,7 +61,9 @@ def distance(cli: Cli, cloud: Cloud) -> None:
 
 def baked(cli: Cli, cloud: Cloud) -> None:
     image = _image(cli)
-    _up(cli, 16)
+    settle()
+    with timed("16 nodes from the image: daskops"):
+        _up(cli, 16)
     cli("destroy", "-y")
     settle()
     with timed("16 nodes from the image: boot, and a bare SSH loop"):
@@ -85,15 +86,11 @@ def baked(cli: Cli, cloud: Cloud) -> None:
 
 
 def large(cli: Cli, cloud: Cloud) -> None:
+    """The sizes take turns, since this machine's speed drifts."""
     _image(cli)
-    with ThreadPoolExecutor(1) as beside:
-        running, most = beside.submit(_up, cli, 32), 0
-        while not running.done():
-            most = max(most, sum(map(_memory, psutil.Process().children(recursive=True))))
-            time.sleep(3)
-        running.result()
-    print(f"        {most / 1e6:.0f} MB at most here")
-    cli("destroy", "-y")
+    turns = [{nodes: _watched_up(cli, nodes) for nodes in (16, 32)} for _ in range(3)]
+    for nodes in (16, 32):
+        print(f"{median(each[nodes] for each in turns) / nodes:7.2f} s a node, with {nodes}")
 
 
 def dask(cli: Cli, cloud: Cloud) -> None:
@@ -132,15 +129,25 @@ def _up_at_a_distance(cli: Cli, cloud: Cloud, nodes: int, round_trip: float) -> 
     return taken.wall
 
 
+def _watched_up(cli: Cli, nodes: int) -> float:
+    settle()
+    with ThreadPoolExecutor(1) as beside, timed(f"{nodes} nodes from the image") as taken:
+        running, most = beside.submit(_up, cli, nodes), 0
+        while wait([running], 2).not_done:
+            most = max(most, sum(map(_memory, psutil.Process().children(recursive=True))))
+        running.result()
+    print(f"        {most / 1e6:.0f} MB at most here")
+    cli("destroy", "-y")
+    return taken.wall
+
+
 def _image(cli: Cli) -> str:
     found = [each for each in cli("images", "--json").json["images"] if each["name"] == "costs"]
     return str((found[0] if found else cli("bake", "costs", "--json").json)["image_id"])
 
 
 def _up(cli: Cli, nodes: int) -> list[str]:
-    settle()
-    with timed(f"{nodes} nodes from the image: daskops"):
-        result = cli("up", "--ami", "costs", "--workers", str(nodes - 1), "--json")
+    result = cli("up", "--ami", "costs", "--workers", str(nodes - 1), "--json")
     return list(result.column("instance_id"))
 
 
