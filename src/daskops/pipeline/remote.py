@@ -13,7 +13,7 @@ from daskops.model.report import Cause, Report, Row, Status, count
 from daskops.pipeline import status, waves
 from daskops.pipeline.cluster import Cluster
 from daskops.spec.load import Request
-from daskops.ssh.connection import Connection
+from daskops.ssh.connection import SSH_FAILED, Connection
 
 MAX_AT_ONCE = 256
 MAX_KEPT = 10_000_000  # of each node's output, for --json
@@ -155,7 +155,7 @@ def collect(
         errors = beside.submit(drain, process.stderr, True)
         row.stdout, row.stderr = drain(process.stdout, False), errors.result()
     code = process.wait()
-    if code == 255 and not node.open:
+    if code == SSH_FAILED and not node.open:
         row.fail(Cause("ssh", "the connection was lost"), Status.UNREACHABLE)
         return
     row.exit_code, row.status = code, Status.READY
