@@ -104,7 +104,8 @@ def test_a_templates_own_variables_do_not_reach_the_next(run, tmp_path_factory):
     )
 
 
-def test_one_template_gives_each_task_and_host_its_own_value_and_stores_none(run, tmp_path):
+def test_a_shared_template_gives_each_host_its_value_and_stores_none(run, tmp_path, monkeypatch):
+    monkeypatch.delenv("ANSIBLE_STRATEGY", raising=False)
     same = """msg: "{{ word }} {{ step }} {{ inventory_hostname }}\""""
     outcomes = run(
         play(

@@ -68,7 +68,7 @@ def rest_while_all_hosts_work() -> None:
     process = StrategyBase._process_pending_results
 
     def wait_and_process(self: Any, iterator: Any, *args: Any, **options: Any) -> Any:
-        for _ in range(QUIET_POLLS):  # then Ansible may look for forks that have died
+        for _ in range(QUIET_POLLS):  # bounded, so that Ansible can still end the play
             if self._results or self._pending_results < len(self._hosts_cache):
                 break
             time.sleep(constants.DEFAULT_INTERNAL_POLL_INTERVAL)

@@ -16,7 +16,7 @@ def batches(
 ) -> Iterator[set[Future[Result]]]:
     """A batch grows until a `lull` passes with no arrival, or for the `longest` seconds.
 
-    The lull doubles with each batch, so nodes that trickle in make few batches.
+    The lull grows with each batch, so nodes that trickle in make few batches.
     """
     waiting = set(attempts)
     while waiting and not called_off():
@@ -27,5 +27,5 @@ def batches(
             earlier, done = done, wait(waiting, min(lull, left)).done
             if done == earlier:
                 break
-        waiting, lull = waiting - done, min(lull * 2, longest / 2)
+        waiting, lull = waiting - done, min(lull * 2, longest / 4)
         yield done
