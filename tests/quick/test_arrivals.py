@@ -33,7 +33,7 @@ def test_nodes_that_keep_coming_share_a_batch_that_starts_with_the_last(group):
 
 
 def test_a_silent_node_holds_the_others_up_only_briefly(group):
-    assert group([1, 1, 1, 300]) == [(3, 3), (300, 1)]
+    assert group([1, 1, 1, 300]) == [(6, 3), (300, 1)]
 
 
 def test_a_long_stream_does_not_keep_its_first_nodes_waiting(group):
@@ -41,8 +41,8 @@ def test_a_long_stream_does_not_keep_its_first_nodes_waiting(group):
 
 
 def test_a_trickle_makes_few_batches(group):
-    assert [size for _, size in group(range(0, 42, 3))] == [1, 7, 6]
+    assert [size for _, size in group(range(0, 42, 3))] == [7, 7]
 
 
 def test_nobody_is_waited_for_once_the_head_has_failed(group):
-    assert group([1, 300], called_off_at=10) == [(3, 1)]
+    assert group([1, 300], called_off_at=10) == [(6, 1)]

@@ -5,27 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import TypeVar
 
+LULL_SECONDS, LONGEST_SECONDS = 5, 20
+
 Result = TypeVar("Result")
 
 
 def batches(
-    attempts: Iterable[Future[Result]],
-    called_off: Callable[[], bool],
-    lull: float = 2,
-    longest: float = 20,
+    attempts: Iterable[Future[Result]], called_off: Callable[[], bool]
 ) -> Iterator[set[Future[Result]]]:
-    """A batch grows until a `lull` passes with no arrival, or for the `longest` seconds.
-
-    The lull grows with each batch, so nodes that trickle in make few batches.
-    """
+    """A batch grows until the last node is in it, or arrivals pause, or it has waited too long."""
     waiting = set(attempts)
     while waiting and not called_off():
         if not (done := wait(waiting, 0.2, FIRST_COMPLETED).done):
             continue
-        deadline = time.monotonic() + longest
+        deadline = time.monotonic() + LONGEST_SECONDS
         while (left := deadline - time.monotonic()) > 0 and not called_off():
-            earlier, done = done, wait(waiting, min(lull, left)).done
+            earlier, done = done, wait(waiting, min(LULL_SECONDS, left)).done
             if done == earlier:
                 break
-        waiting, lull = waiting - done, min(lull * 2, longest / 4)
+        waiting -= done
         yield done
