@@ -1,6 +1,6 @@
 """What shared cores would hide: bytes, round trips, start-up, memory, and Dask's own speed.
 
-Usage: python benchmarks/costs.py [start|distance|baked|large|dask]...
+Usage: python benchmarks/costs.py [start|distance|baked|large|memory|dask]...
 """
 
 import json
@@ -61,10 +61,7 @@ def distance(cli: Cli, cloud: Cloud) -> None:
 
 def baked(cli: Cli, cloud: Cloud) -> None:
     image = _image(cli)
-    settle()
-    with timed("16 nodes from the image: daskops"):
-        _up(cli, 16)
-    cli("destroy", "-y")
+    _timed_up(cli, 16)
     settle()
     with timed("16 nodes from the image: boot, and a bare SSH loop"):
         site = Site(
@@ -88,9 +85,21 @@ def baked(cli: Cli, cloud: Cloud) -> None:
 def large(cli: Cli, cloud: Cloud) -> None:
     """The sizes take turns, since this machine's speed drifts."""
     _image(cli)
-    turns = [{nodes: _watched_up(cli, nodes) for nodes in (16, 32)} for _ in range(3)]
+    turns = [{nodes: _timed_up(cli, nodes) for nodes in (16, 32)} for _ in range(3)]
     for nodes in (16, 32):
         print(f"{median(each[nodes] for each in turns) / nodes:7.2f} s a node, with {nodes}")
+
+
+def memory(cli: Cli, cloud: Cloud) -> None:
+    """Not timed: the more processes there are, the more of the cores the sampling takes."""
+    _image(cli)
+    with ThreadPoolExecutor(1) as beside:
+        running, most = beside.submit(_up, cli, 32), 0
+        while wait([running], 2).not_done:
+            most = max(most, sum(map(_memory, psutil.Process().children(recursive=True))))
+        running.result()
+    print(f"{most / 1e6:7.0f} MB at most here, with 32 nodes")
+    cli("destroy", "-y")
 
 
 def dask(cli: Cli, cloud: Cloud) -> None:
@@ -129,14 +138,10 @@ def _up_at_a_distance(cli: Cli, cloud: Cloud, nodes: int, round_trip: float) -> 
     return taken.wall
 
 
-def _watched_up(cli: Cli, nodes: int) -> float:
+def _timed_up(cli: Cli, nodes: int) -> float:
     settle()
-    with ThreadPoolExecutor(1) as beside, timed(f"{nodes} nodes from the image") as taken:
-        running, most = beside.submit(_up, cli, nodes), 0
-        while wait([running], 2).not_done:
-            most = max(most, sum(map(_memory, psutil.Process().children(recursive=True))))
-        running.result()
-    print(f"        {most / 1e6:.0f} MB at most here")
+    with timed(f"{nodes} nodes from the image: daskops") as taken:
+        _up(cli, nodes)
     cli("destroy", "-y")
     return taken.wall
 
@@ -160,7 +165,7 @@ def _memory(process: psutil.Process) -> int:
 
 def main(*names: str) -> None:
     mirror.start()
-    parts = {each.__name__: each for each in (start, distance, baked, large, dask)}
+    parts = {each.__name__: each for each in (start, distance, baked, large, memory, dask)}
     with tempfile.TemporaryDirectory() as folder:
         cloud = Cloud()
         cli = Cli(Path(folder), cloud.variables)

@@ -1,9 +1,12 @@
 """One instance's container."""
 
 import json
+import os
 import resource
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import connection
 from pathlib import Path
 
 from daskops.sandbox import disks, filters, images, metadata, network
@@ -98,6 +101,10 @@ class Container:
 
     def wait(self) -> bool:
         """Wait until the container ends, and say whether it asked to be rebooted."""
+        # `podman wait` polls, which on 32 nodes takes a tenth of a core.
+        pid = run(*PODMAN, "inspect", "--format={{.State.Pid}}", self.name, check=False)
+        with suppress(OSError, ValueError), os.fdopen(os.pidfd_open(int(pid))) as init:
+            connection.wait([init.fileno()])
         return run(*PODMAN, "wait", self.name, check=False).strip() == str(REBOOT_EXIT)
 
     def admit(self, rules: list[str]) -> None:
