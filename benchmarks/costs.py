@@ -60,26 +60,10 @@ def distance(cli: Cli, cloud: Cloud) -> None:
 
 
 def baked(cli: Cli, cloud: Cloud) -> None:
-    image = _image(cli)
-    _timed_up(cli, 16)
-    settle()
-    with timed("16 nodes from the image: boot, and a bare SSH loop"):
-        site = Site(
-            cli.folder,
-            cli.folder / "key",
-            cloud.machines(16, cli.folder / "key", image, booted=False),
-        )
-        address = site.scheduler.replace("tls", "tcp")
-
-        def run(node: str) -> None:
-            service = "scheduler" if site.role(node) == "head" else f"worker {address}"
-            command = f"sudo sh -c 'nohup /opt/daskops/envs/*/bin/dask {service} >/dev/null 2>&1 &'"
-            eventually(lambda: site.ssh(node, command, check=False), 300)
-
-        site.on_each(site.addresses, run)
-        python = "sudo sh -c '/opt/daskops/envs/*/bin/python -'"
-        site.ssh(site.addresses[0], python, COMPUTE.format(address=address, workers=15))
-    cloud.terminate([each["InstanceId"] for each in site.machines])
+    _image(cli)
+    for nodes in (16, 32):
+        _timed_up(cli, nodes)
+        _floor(cli, cloud, nodes)
 
 
 def large(cli: Cli, cloud: Cloud) -> None:
@@ -136,6 +120,28 @@ def _up_at_a_distance(cli: Cli, cloud: Cloud, nodes: int, round_trip: float) -> 
     print(f"        {head / 1e3:.0f} kB to the head, {max(workers) / 1e3:.0f} kB to a worker")
     cloud.terminate([each["InstanceId"] for each in machines])
     return taken.wall
+
+
+def _floor(cli: Cli, cloud: Cloud, nodes: int) -> None:
+    image = _image(cli)
+    settle()
+    with timed(f"{nodes} nodes from the image: boot, and a bare SSH loop"):
+        site = Site(
+            cli.folder,
+            cli.folder / "key",
+            cloud.machines(nodes, cli.folder / "key", image, booted=False),
+        )
+        address = site.scheduler.replace("tls", "tcp")
+
+        def run(node: str) -> None:
+            service = "scheduler" if site.role(node) == "head" else f"worker {address}"
+            command = f"sudo sh -c 'nohup /opt/daskops/envs/*/bin/dask {service} >/dev/null 2>&1 &'"
+            eventually(lambda: site.ssh(node, command, check=False), 300)
+
+        site.on_each(site.addresses, run)
+        python = "sudo sh -c '/opt/daskops/envs/*/bin/python -'"
+        site.ssh(site.addresses[0], python, COMPUTE.format(address=address, workers=nodes - 1))
+    cloud.terminate([each["InstanceId"] for each in site.machines])
 
 
 def _timed_up(cli: Cli, nodes: int) -> float:
