@@ -29,6 +29,20 @@
             name: conda
             tasks_from: install
 
+        # Or every node of every cluster would do it, as its services and its tasks start.
+        - name: Compile the Python files
+          ansible.builtin.command:
+            argv: ["{{ item.python }}", -Im, compileall, -qq, -j0, -x, /site-packages/.*/tests/, "{{ item.folder }}"]
+            expand_argument_vars: false
+          loop:
+            - {python: "{{ daskops_python }}", folder: "{{ __supervisor_home }}"}
+            - {python: "{{ __environment }}/bin/python", folder: "{{ __environment }}/lib"}
+          vars:
+            __environment: "{{ daskops_prefix }}/envs/{{ conda_id }}"
+          register: __compiled
+          changed_when: true
+          failed_when: __compiled.rc not in [0, 1]  # some packages hold files that are not valid Python
+
     - name: Run the user's own roles
       ansible.builtin.include_tasks: tasks/own_roles.yml
       when: daskops_own_roles | length > 0

@@ -108,6 +108,8 @@ def test_nodes_from_a_baked_image_differ_in_identity_and_download_nothing(cli, c
     manifest = f"stat -c %y {NODE}/env/.daskops/base.json"
     assert cloud.sh(head, manifest) == cloud.sh(worker, manifest)
     assert int(cloud.sh(worker, "cat /sys/class/net/eth0/statistics/rx_bytes")) < 5_000_000
+    compiled = f"find /opt/daskops/envs /opt/daskops/tools -name '*.pyc' -newer {NODE}/cluster"
+    assert [cloud.sh(each, compiled) for each in ids] == ["", ""]
     assert cli("provision", "--json").changed == {}
 
 
