@@ -54,3 +54,12 @@ def test_an_agent_that_is_never_asked_is_not_left_behind(head):
     running = eventually(lambda: agents()[1:])  # after `timeout` itself
     started.close()
     eventually(lambda: all(map(has_ended, running)))
+
+
+def test_an_early_agent_is_replaced_and_not_joined_by_another(head):
+    early = services.EarlyAgent(head)
+    early.start()
+    first = eventually(lambda: agents()[1:])
+    early.start()
+    eventually(lambda: all(map(has_ended, first)))
+    assert services.ask_agent(head, "print([1])", {}, 60, early.command) == [1]

@@ -20,6 +20,7 @@ from distributed import Client
 from daskops.agent.jupyter import jupyter_status
 
 HEARD_SECONDS = 6  # longer than the time between a worker's heartbeats
+LULL_SECONDS = 3  # services that are still arriving are waited for, up to `patience` more
 SETTLE_SECONDS = 5  # a scheduler that dies as it starts has done so by now
 
 
@@ -112,6 +113,16 @@ class Check:
             if (service == "worker" and len(self.workers[node]) < len(expected[node]))
             or (service == "jupyter" and not jupyter_status(self.request["jupyter"]))
         ]
+
+    async def wait(self, deadline: float) -> list[list[str]]:
+        """What is still missing at the deadline. Asking again would cost a look at each of them."""
+        latest, before = deadline + self.request["patience"], 0
+        while (missing := await self.missing()) and time.monotonic() < deadline:
+            if len(missing) < before:
+                deadline = max(deadline, min(time.monotonic() + LULL_SECONDS, latest))
+            before = len(missing)
+            await asyncio.sleep(0.1)
+        return missing
 
     def tried(self) -> list[str]:
         """The nodes that must compute: those that were visited, and two others as partners."""
@@ -226,8 +237,7 @@ async def inspect(request: dict[str, Any]) -> dict[str, Any]:
     except OSError:
         return {"missing": [[request["head"], "scheduler"]], "registered": []}
     check = Check(client, request)
-    while (missing := await check.missing()) and time.monotonic() < deadline:
-        await asyncio.sleep(0.1)
+    missing = await check.wait(deadline)
     answer: dict[str, Any] = {"missing": missing, "registered": list(check.found["workers"])}
     if not missing:
         settled = asyncio.ensure_future(asyncio.sleep(SETTLE_SECONDS - check.found["age"]))

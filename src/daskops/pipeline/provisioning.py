@@ -1,7 +1,7 @@
 """From a list of nodes to a report: reach, converge, verify."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -17,7 +17,6 @@ from daskops.pipeline.verify import Verification
 from daskops.ssh.connection import Command, Connection
 
 CHECK_SECONDS = 8
-AGENT_SECONDS = 1800  # after which the check starts another
 
 
 @dataclass
@@ -50,15 +49,14 @@ class Provisioning:
         if record.is_behind(self.cluster, head):
             raise DaskopsError(f"Another machine has just changed {self.cluster.name}. Try again.")
         attempts = self.reach.start(wanted)
-        # Dask takes as long to import as a healthy node takes to compare.
-        likely_healthy = head.host.inputs and not (self.force or self.skip)
-        early = services.start_agent(head, AGENT_SECONDS) if likely_healthy else None
-        with contextlib.closing(early) if early else contextlib.nullcontext():
-            played = self._converge(locking, head, targets)
+        with contextlib.closing(services.EarlyAgent(head)) as early:
+            if head.host.inputs and not (self.force or self.skip):  # it may well need no playbook
+                early.start()
+            self._converge(locking, head, targets, early.start)
             if self.skip and not any(row.error for row in self.rows.values()):
                 return self.unfinished()
             if not (self.skip or self.rows[head.login.node.id].error):
-                self._verify(head, attempts, targets, None if head in played else early)
+                self._verify(head, attempts, targets, early.command)
         return self.report()
 
     def head_failure(self) -> Report | None:
@@ -121,14 +119,17 @@ class Provisioning:
         self.verification.run()
 
     def _converge(
-        self, locking: Locking, head: Connection, targets: Sequence[Node]
-    ) -> set[Connection]:
-        """Return the nodes that were given a playbook."""
+        self,
+        locking: Locking,
+        head: Connection,
+        targets: Sequence[Node],
+        on_dask: Callable[[], None],
+    ) -> None:
         cluster = self.cluster
         if locking.before is None and cluster.fleet and cluster.spec.image not in images.STOCK:
             locking.take_from_image(head)
         converging = waves.Waves(
-            cluster, locking, self.rows, self.seconds, self.check, self.skip, self.force
+            cluster, locking, self.rows, self.seconds, self.check, self.skip, self.force, on_dask
         )
         try:
             converging.run(self.reach, head, targets)
@@ -142,4 +143,3 @@ class Provisioning:
             for each in converging.converged
             if each.host.boot == "none" and not each.login.node.local
         ]
-        return converging.played

@@ -14,6 +14,7 @@ from daskops.ssh.connection import LOOK, Command, Connection, SshError
 from daskops.state import store
 
 LOG_LINES = 15
+EARLY_SECONDS = 1800  # after which the check starts another agent
 FRAME = re.compile(r"\s|Traceback \(|The above exception|During handling")
 ERROR = re.compile(r"Error\b|ERROR|Exception\b|CRITICAL|^\[[CE] |NVMLError")
 WRAPPER = re.compile(r"(?i)failed to (start|initialize)|failure-to-start|nanny-instantiate-failed")
@@ -110,6 +111,23 @@ def start_agent(head: Connection, lifetime: float) -> Command:
     command = head.in_environment(["python", "-Ic", AGENT, LOOK])
     command = ["timeout", str(math.ceil(lifetime)), *command]  # ending ssh would not end it
     return head.begin(head.as_service(command))
+
+
+@dataclass
+class EarlyAgent:
+    """The check's agent, which imports Dask while the nodes are still being worked on."""
+
+    head: Connection
+    command: Command | None = None
+
+    def start(self) -> None:
+        """It replaces an earlier one, which may have imported an older environment."""
+        self.close()
+        self.command = start_agent(self.head, EARLY_SECONDS)
+
+    def close(self) -> None:
+        if self.command:
+            self.command.close()
 
 
 def ask_agent(

@@ -77,7 +77,7 @@ class Verification:
         }
         self._trouble, agent, self.agent = "", self.agent, None
         try:
-            return services.ask_agent(self.head, "health", request, wait + 3 * patience + 30, agent)
+            return services.ask_agent(self.head, "health", request, wait + 4 * patience + 30, agent)
         except SshError as error:
             self._trouble = str(error)
             time.sleep(1)

@@ -75,9 +75,9 @@ class Waves:
     check: bool
     skip: Sequence[str] = ()  # parts of the playbooks
     force: bool = False  # whether a node that matches its fingerprint gets the playbook too
+    on_dask: Callable[[], None] = lambda: None  # the head's software and settings are in place
     notes: list[str] = field(default_factory=list)
     converged: list[Connection] = field(default_factory=list)
-    played: set[Connection] = field(default_factory=set)  # those that no comparison spared
     _interrupted: threading.Event = field(default_factory=threading.Event)
     _head_is_away: threading.Event = field(default_factory=threading.Event)
 
@@ -153,7 +153,6 @@ class Waves:
 
     def _start(self, wave: Wave) -> None:
         if wave.members:
-            self.played.update(wave.members)
             self._running.append(self._pool.submit(self._converge, wave))
 
     def _tell_head(self) -> list[Future[None]]:
@@ -205,6 +204,8 @@ class Waves:
             self.cluster.observer.step(self.rows[host].name, f"role {role}")
             if is_head and role == "conda":
                 self._head_is_away.set()
+            if is_head and role == "dask_scheduler":
+                self.on_dask()
 
         # Everything waits for the head's build, so this machine's cores serve the head first.
         self._head_is_away.wait(0 if is_head else HEAD_START_SECONDS)
