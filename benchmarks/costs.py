@@ -1,6 +1,6 @@
 """What shared cores would hide: bytes, round trips, start-up, memory, and Dask's own speed.
 
-Usage: python benchmarks/costs.py [start|distance|baked|large|memory|dask]...
+Usage: python benchmarks/costs.py [start|distance|baked|memory|dask]...
 """
 
 import json
@@ -60,18 +60,13 @@ def distance(cli: Cli, cloud: Cloud) -> None:
 
 
 def baked(cli: Cli, cloud: Cloud) -> None:
-    _image(cli)
-    for nodes in (16, 32):
-        _timed_up(cli, nodes)
-        _floor(cli, cloud, nodes)
-
-
-def large(cli: Cli, cloud: Cloud) -> None:
-    """The sizes take turns, since this machine's speed drifts."""
-    _image(cli)
-    turns = [{nodes: _timed_up(cli, nodes) for nodes in (16, 32)} for _ in range(3)]
-    for nodes in (16, 32):
-        print(f"{median(each[nodes] for each in turns) / nodes:7.2f} s a node, with {nodes}")
+    """The ways and the sizes take turns, since this machine's speed drifts."""
+    ways = {"daskops": partial(_timed_up, cli), "bare": partial(_floor, cli, cloud, _image(cli))}
+    runs = [(way, nodes) for nodes in (16, 32) for way in ways]
+    turns = [{(way, nodes): ways[way](nodes) for way, nodes in runs} for _ in range(3)]
+    for way, nodes in runs:
+        seconds = median(each[way, nodes] for each in turns)
+        print(f"{seconds:7.2f} s, {seconds / nodes:.2f} a node: {way}, {nodes} nodes")
 
 
 def memory(cli: Cli, cloud: Cloud) -> None:
@@ -122,10 +117,9 @@ def _up_at_a_distance(cli: Cli, cloud: Cloud, nodes: int, round_trip: float) -> 
     return taken.wall
 
 
-def _floor(cli: Cli, cloud: Cloud, nodes: int) -> None:
-    image = _image(cli)
+def _floor(cli: Cli, cloud: Cloud, image: str, nodes: int) -> float:
     settle()
-    with timed(f"{nodes} nodes from the image: boot, and a bare SSH loop"):
+    with timed(f"{nodes} nodes from the image: boot, and a bare SSH loop") as taken:
         site = Site(
             cli.folder,
             cli.folder / "key",
@@ -142,6 +136,7 @@ def _floor(cli: Cli, cloud: Cloud, nodes: int) -> None:
         python = "sudo sh -c '/opt/daskops/envs/*/bin/python -'"
         site.ssh(site.addresses[0], python, COMPUTE.format(address=address, workers=nodes - 1))
     cloud.terminate([each["InstanceId"] for each in site.machines])
+    return taken.wall
 
 
 def _timed_up(cli: Cli, nodes: int) -> float:
@@ -171,7 +166,7 @@ def _memory(process: psutil.Process) -> int:
 
 def main(*names: str) -> None:
     mirror.start()
-    parts = {each.__name__: each for each in (start, distance, baked, large, memory, dask)}
+    parts = {each.__name__: each for each in (start, distance, baked, memory, dask)}
     with tempfile.TemporaryDirectory() as folder:
         cloud = Cloud()
         cli = Cli(Path(folder), cloud.variables)
