@@ -46,4 +46,5 @@ def test_it_opens_whole_and_its_nodes_are_due_for_provisioning(aws):
     assert cluster.spec.network.security_groups == ["sg-0abc"]
     assert plan(cluster.spec, cluster.nodes) == Plan()
     locking = Locking(cluster, Client.this_interpreter(), keep=True)
-    assert [node.id for node in restarts.behind(cluster, locking, SimpleNamespace())] == ids
+    head = SimpleNamespace(host=SimpleNamespace(service_files=""))
+    assert [node.id for node in restarts.behind(cluster, locking, head)] == ids

@@ -5,10 +5,11 @@ import subprocess
 import pytest
 from support.simulated.nodes import Connection
 
+from daskops.cli.session import Session
 from daskops.ec2 import account, discovery
 from daskops.ec2.tags import Label
 from daskops.model.observer import Observer
-from daskops.pipeline import destroy
+from daskops.pipeline import destroy, services
 from daskops.spec import load
 from daskops.ssh.connection import SshError
 
@@ -18,6 +19,32 @@ def shared_key(world):
     key = world.folder / "key"
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)
     world.spec(workers=1, ssh={"key": str(key)})
+
+
+@pytest.mark.parametrize(
+    ("laptop", "on_the_head", "asks"),
+    [
+        ("second", None, False),
+        ("second", "", True),  # as 0.3.1 left it
+        ("second", "another release's", True),
+        ("first", None, False),
+        ("first", "another release's", True),
+    ],
+)
+def test_any_machine_asks_before_it_restarts_another_releases_services(
+    world, shared_key, monkeypatch, laptop, on_the_head, asks
+):
+    world.run("up")
+    if on_the_head is not None:
+        world.given(world.having("head")[0].id)["cluster_service_files"] = on_the_head
+    questions = []
+    monkeypatch.setattr(services, "losses", lambda *arguments, **options: "1 held result")
+    monkeypatch.setattr(Session, "confirm", lambda self, question: questions.append(question))
+    assert world.run("scale", 2, laptop=laptop).code == 0
+    questions.clear()
+    for _ in range(2):  # the second finds nothing to restart
+        assert world.run("provision", laptop=laptop).code == 0
+        assert ["loses 1 held result" in each for each in questions] == [True] * asks
 
 
 def test_a_failed_python_constructor_spares_the_cluster_of_a_machine_that_raced_it(

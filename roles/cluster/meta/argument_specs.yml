@@ -24,6 +24,9 @@ argument_specs:
       cluster_record:
         type: dict
         description: Files that the head keeps for other machines of the user's.
+      cluster_service_files:
+        type: str
+        description: A digest of the roles' files that services restart on, which tells releases apart.
       cluster_inputs:
         type: str
         description: For `fingerprint`, a digest of what the roles were given. Empty for no record.

@@ -10,6 +10,7 @@
       bin/activated: "{{ lookup('ansible.builtin.template', 'activated.j2') }}"
       libexec/dask: "{{ lookup('ansible.builtin.file', 'dask_main.py', rstrip=false) }}"
       etc/dask.yaml: "{{ lookup('ansible.builtin.template', 'dask.yaml.j2') }}"
+      etc/service-files: "{{ cluster_service_files }}"
       etc/ca.pem: "{{ cluster_certificates['ca.pem'] }}"
       etc/cert.pem: "{{ cluster_certificates['cert.pem'] }}"
       etc/key.pem: "{{ cluster_certificates['key.pem'] }}"

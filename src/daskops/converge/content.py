@@ -4,6 +4,16 @@ import functools
 import hashlib
 from pathlib import Path
 
+# The parts of daskops itself that services restart on, after an upgrade.
+SERVICE_FILES = (
+    "cluster/files/dask_main.py",
+    "cluster/templates/*",
+    "cluster/vars/*",
+    "dask_*/files/*.py",
+    "dask_*/vars/*",
+    "jupyter/vars/*",
+)
+
 
 def ansible_root() -> Path:
     """The folder that holds `playbooks`, `roles` and `inventory_plugins`."""
@@ -18,3 +28,7 @@ def digest(*patterns: str) -> str:
     paths = sorted(path for pattern in patterns for path in ansible_root().glob(pattern))
     files = (path for path in paths if path.is_file() and path.suffix != ".pyc")
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
+def service_files() -> str:
+    return digest(*(f"roles/{each}" for each in SERVICE_FILES))

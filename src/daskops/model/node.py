@@ -71,6 +71,7 @@ class Host:
     cluster_name: str  # of the cluster already installed there, if any
     cluster_id: str
     revision: int  # of the spec that a head holds
+    service_files: str  # a digest of daskops's own, as last installed. Empty before release 0.3.2.
     inputs: str  # a digest of its last good run's roles and variables, unless plainly damaged since
     has_software: bool  # an environment, as an image may bring one
     has_environment: bool  # without one, no service of Dask's has ever run

@@ -18,16 +18,6 @@ Settings = dict[str, Any]
 # What provisioning applies to a node without a restart.
 QUIET, QUIET_KEYS = "quiet", {"idle_timeout", "max_lifetime", "bootstrap", "roles"}
 
-# The parts of daskops itself that services restart on, after an upgrade.
-SERVICE_FILES = (
-    "cluster/files/dask_main.py",
-    "cluster/templates/*",
-    "cluster/vars/*",
-    "dask_*/files/*.py",
-    "dask_*/vars/*",
-    "jupyter/vars/*",
-)
-
 
 def settings(
     cluster: Cluster, node: Node, platform: str, locking: Locking, old: bool = False
@@ -35,7 +25,7 @@ def settings(
     """Digests of what a node's services depend on. A service that it lacks has None."""
     spec = cluster.applied if old and cluster.applied else cluster.spec
     lock = locking.before.platforms[platform] if old and locking.before else locking.lock(platform)
-    own_files = content.digest(*(f"roles/{each}" for each in SERVICE_FILES))
+    own_files = content.service_files()
     shared = [lock.id, locking.variables | spec.env, spec.dask, own_files, dict(spec.ports)]
     shared.append(cluster.head and cluster.head.id)
     worker = spec.group(node.group).model_dump(
@@ -114,18 +104,22 @@ def _changes(cluster: Cluster, locking: Locking, head: Connection) -> dict[Node,
 def _running(cluster: Cluster, locking: Locking, head: Connection) -> Mapping[str, Settings]:
     """For a cluster that was set up from another machine, what its record says."""
     if (known := _remembered(cluster)) is not None:
-        return known
+        # Another machine, with another release, may have been at work since.
+        return known if head.host.service_files in ("", content.service_files()) else _stale(known)
     platform, before = head.host.platform, locking.before
     if cluster.applied is None or before is None or platform not in before.platforms:
         return {}
     assumed = {n.id: settings(cluster, n, platform, locking, old=True) for n in cluster.nodes}
-    if not head.host.revision:  # set up by a release whose services differ from this one's
-        stale = {"scheduler": "", "jupyter": "", "worker": ""}
-        assumed = {
-            i: each | {k: v for k, v in stale.items() if each[k]} for i, each in assumed.items()
-        }
+    if head.host.service_files != content.service_files():
+        assumed = _stale(assumed)
     cluster.folder.save(store.RUNNING, {"nodes": assumed})
     return assumed
+
+
+def _stale(nodes: Mapping[str, Settings]) -> dict[str, Settings]:
+    """As set up by a release whose services differ from this one's."""
+    names = ("scheduler", "jupyter", "worker")
+    return {i: each | {name: "" for name in names if each[name]} for i, each in nodes.items()}
 
 
 def _remembered(cluster: Cluster) -> dict[str, Settings] | None:

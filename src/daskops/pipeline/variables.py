@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from daskops.converge import inventory
+from daskops.converge import content, inventory
 from daskops.converge.inventory import Entry
 from daskops.model.node import Host, Node
 from daskops.pipeline import record, services
@@ -71,6 +71,7 @@ def entry(
         "system_cluster_id": cluster.id,
         "cluster_name": cluster.name,
         "cluster_id": cluster.id,
+        "cluster_service_files": content.service_files(),
         "daskops_head_address": head.address,
         "cluster_certificates": {
             name: folder.read(name) or "" for name in (store.CA, store.CERTIFICATE, store.TLS_KEY)

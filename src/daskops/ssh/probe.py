@@ -63,6 +63,7 @@ $elevated sh -c '
     fact fingerprint "$(cat "$last")"
   fi
   fact revision "$(cat "$1/record/revision")"
+  fact service_files "$(cat "$1/etc/service-files")"
   fact prefix_holds "$(ls -A "$2" | tr "\\n" /)"
 ' sh "$node" "$base" </dev/null 2>/dev/null
 fact boot_id "$(cat /proc/sys/kernel/random/boot_id) $(cut -d' ' -f22 /proc/1/stat 2>/dev/null)"
@@ -114,6 +115,7 @@ def parse(node: Node, output: str) -> Host:
         cluster_name=cluster_name,
         cluster_id=cluster_id,
         revision=int(facts["revision"]) if facts["revision"].isdecimal() else 0,
+        service_files=facts["service_files"],
         inputs=facts.get("fingerprint", "").partition(" ")[0],
         has_software="envs" in held,
         has_environment=bool(facts["environment"]),

@@ -52,6 +52,7 @@ class Connection:
             cluster_name=given.get("cluster_name", ""),
             cluster_id=given.get("cluster_id", ""),
             revision=int(given.get("cluster_record", {}).get("revision", 0)),
+            service_files=given.get("cluster_service_files", ""),
             inputs="",
             has_software=True,
             has_environment=bool(given),
