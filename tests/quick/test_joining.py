@@ -55,5 +55,5 @@ def test_the_check_waits_past_its_deadline_only_while_workers_arrive(
 
     monkeypatch.setattr(health, "time", clock)
     monkeypatch.setattr(health, "asyncio", SimpleNamespace(sleep=sleep))
-    left = asyncio.run(Check(None, {"patience": 20}).wait(10))
+    left = asyncio.run(Check(None, {"wait": 10, "longest_wait": 30}).wait(0))
     assert (clock.now, len(left)) == (ends, missing)

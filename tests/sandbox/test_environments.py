@@ -151,6 +151,9 @@ def test_an_edit_asks_before_it_loses_work_and_then_switches(cli, cloud):
     cli.write("env/mine/mine.py", "VALUE = 'second'")
     supervisor = cloud.sh(head, "pgrep -f '[s]upervisord|[s]hare_server'")
 
+    added = cloud.sh(head, f"realpath {NODE}/env/lib/python3.[0-9][0-9]/site-packages")
+    cloud.sh(head, f"mkdir {added}/stray-1.0.dist-info")
+
     refusal = cli("provision", code=2).err
     assert "1 held result, 1 live notebook kernel" in refusal
     assert on_workers(cli, VALUES) == [["one", "first"]] * 2
@@ -158,8 +161,12 @@ def test_an_edit_asks_before_it_loses_work_and_then_switches(cli, cloud):
     result = cli("provision", "--yes", "--json")
     assert on_workers(cli, VALUES) == [["two", "second"]] * 2
     assert cloud.sh(head, "pgrep -f '[s]upervisord|[s]hare_server'") == supervisor
-    (note,) = [note for note in result.json["notes"] if "left behind" in note]
-    assert note.startswith("node-1:") and note.endswith("handmade")
+    assert result.column("hand_installed") == [[], [], []]  # the check ran in the new environment
+    left = sorted(note.split() for note in result.json["notes"] if "left behind" in note)
+    assert [(words[0], words[-1]) for words in left] == [
+        ("node-0:", "stray"),
+        ("node-1:", "handmade"),
+    ]
 
 
 @pytest.mark.parametrize("number", [1, pytest.param(0, marks=pytest.mark.slow)])

@@ -12,10 +12,13 @@ has waited ten seconds for its scheduler would often sleep through ten more.
 import _ssl
 import ctypes
 import random
+import time
 
 from tornado.iostream import SSLIOStream
 
 LONGEST_PAUSE_SECONDS = 1
+# Only while it starts. Dask's doubling overflows after a thousand tries.
+JOINED_BY = time.monotonic() + 120
 
 clear_errors = ctypes.CDLL(getattr(_ssl, "__file__", None)).ERR_clear_error
 close_fd = SSLIOStream.close_fd
@@ -28,7 +31,8 @@ def close_and_clear(self: SSLIOStream) -> None:
 
 class ShortPauses(random.Random):
     def uniform(self, a: float, b: float) -> float:
-        return super().uniform(a, min(b, LONGEST_PAUSE_SECONDS))
+        joining = time.monotonic() < JOINED_BY
+        return super().uniform(a, min(b, LONGEST_PAUSE_SECONDS) if joining else b)
 
 
 SSLIOStream.close_fd = close_and_clear  # type: ignore[assignment]

@@ -20,7 +20,7 @@ from distributed import Client
 from daskops.agent.jupyter import jupyter_status
 
 HEARD_SECONDS = 6  # longer than the time between a worker's heartbeats
-LULL_SECONDS = 3  # services that are still arriving are waited for, up to `patience` more
+LULL_SECONDS = 3  # services that are still arriving are waited for, up to `longest_wait`
 SETTLE_SECONDS = 5  # a scheduler that dies as it starts has done so by now
 
 
@@ -114,9 +114,10 @@ class Check:
             or (service == "jupyter" and not jupyter_status(self.request["jupyter"]))
         ]
 
-    async def wait(self, deadline: float) -> list[list[str]]:
-        """What is still missing at the deadline. Asking again would cost a look at each of them."""
-        latest, before = deadline + self.request["patience"], 0
+    async def wait(self, began: float) -> list[list[str]]:
+        """What is still missing in the end. Asking again would cost a look at each of them."""
+        deadline, latest = began + self.request["wait"], began + self.request["longest_wait"]
+        before = 0
         while (missing := await self.missing()) and time.monotonic() < deadline:
             if len(missing) < before:
                 deadline = max(deadline, min(time.monotonic() + LULL_SECONDS, latest))
@@ -231,13 +232,13 @@ class Check:
 
 
 async def inspect(request: dict[str, Any]) -> dict[str, Any]:
-    deadline = time.monotonic() + request["wait"]
+    began = time.monotonic()
     try:
         client = await Client(asynchronous=True, timeout=max(request["wait"], 3))
     except OSError:
         return {"missing": [[request["head"], "scheduler"]], "registered": []}
     check = Check(client, request)
-    missing = await check.wait(deadline)
+    missing = await check.wait(began)
     answer: dict[str, Any] = {"missing": missing, "registered": list(check.found["workers"])}
     if not missing:
         settled = asyncio.ensure_future(asyncio.sleep(SETTLE_SECONDS - check.found["age"]))

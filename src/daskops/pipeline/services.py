@@ -128,6 +128,7 @@ class EarlyAgent:
     def close(self) -> None:
         if self.command:
             self.command.close()
+        self.command = None
 
 
 def ask_agent(

@@ -14,7 +14,7 @@ from daskops.ssh.connection import Command, Connection, SshError
 
 MAX_START_SECONDS = 120  # for a service that is running to come into service
 TRANSFER_SECONDS = 20
-FIRST_WAIT, LATER_WAIT = 10, 2
+FIRST_WAIT, LATER_WAIT, LONGEST_WAIT = 10, 2, 30
 
 Key = tuple[str, str]  # a node's id, and one of its services
 
@@ -49,7 +49,7 @@ class Verification:
                 cluster.observer.step(row.name, "checking that it computes")
         allowed = min(self.seconds, MAX_START_SECONDS)
         deadline, wait = time.monotonic() + allowed, min(FIRST_WAIT, allowed / 2)
-        while "problems" not in (answer := self._ask(names, required, wait)):
+        while "problems" not in (answer := self._ask(required, wait, deadline)):
             self._registered = set(answer["registered"])
             late = time.monotonic() > deadline
             missing = [(node_id, name) for node_id, name in answer["missing"]]
@@ -62,22 +62,25 @@ class Verification:
             wait = LATER_WAIT
         self._record(answer)
 
-    def _ask(self, names: dict[str, list[str]], required: set[Key], wait: float) -> dict[str, Any]:
+    def _ask(self, required: set[Key], wait: float, deadline: float) -> dict[str, Any]:
         head_id = self.head.login.node.id
+        longest = max(wait, min(deadline - time.monotonic(), LONGEST_WAIT))
         patience = min(max(self.seconds / 2, 10), TRANSFER_SECONDS)
         request = {
             "head": head_id,
-            "workers": {node_id: each for node_id, each in names.items() if each},
+            "workers": {node_id: each for node_id, each in self._names.items() if each},
             "unvisited": sorted(self.unvisited),
             "gpu": [node.id for node in self._nodes.values() if node.gpus],
             "required": sorted(required),
             "jupyter": services.jupyter(self.cluster.spec, self.head),
             "wait": wait,
+            "longest_wait": longest,
             "patience": patience,
         }
         self._trouble, agent, self.agent = "", self.agent, None
         try:
-            return services.ask_agent(self.head, "health", request, wait + 4 * patience + 30, agent)
+            seconds = longest + 3 * patience + 30
+            return services.ask_agent(self.head, "health", request, seconds, agent)
         except SshError as error:
             self._trouble = str(error)
             time.sleep(1)

@@ -204,7 +204,7 @@ class Waves:
             self.cluster.observer.step(self.rows[host].name, f"role {role}")
             if is_head and role == "conda":
                 self._head_is_away.set()
-            if is_head and role == "dask_scheduler":
+            if is_head and role == "dask_scheduler" and not self.skip:
                 self.on_dask()
 
         # Everything waits for the head's build, so this machine's cores serve the head first.
