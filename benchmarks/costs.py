@@ -1,12 +1,14 @@
 """What shared cores would hide: bytes, round trips, start-up, memory, and Dask's own speed.
 
-Usage: python benchmarks/costs.py [start|distance|baked|memory|dask]...
+Usage: python benchmarks/costs.py [start|distance|baked|level|memory|dask]...
 """
 
 import json
+import mmap
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
@@ -60,13 +62,22 @@ def distance(cli: Cli, cloud: Cloud) -> None:
 
 
 def baked(cli: Cli, cloud: Cloud) -> None:
-    """The ways and the sizes take turns, since this machine's speed drifts."""
-    ways = {"daskops": partial(_timed_up, cli), "bare": partial(_floor, cli, cloud, _image(cli))}
-    runs = [(way, nodes) for nodes in (16, 32) for way in ways]
-    turns = [{(way, nodes): ways[way](nodes) for way, nodes in runs} for _ in range(3)]
-    for way, nodes in runs:
-        seconds = median(each[way, nodes] for each in turns)
-        print(f"{seconds:7.2f} s, {seconds / nodes:.2f} a node: {way}, {nodes} nodes")
+    _in_turns(
+        {"daskops": partial(_timed_up, cli), "bare": partial(_floor, cli, cloud, _image(cli))}
+    )
+
+
+def level(cli: Cli, cloud: Cloud) -> None:
+    """A virtual machine's first gigabytes can be the cheapest to touch, and 16 nodes fit in them.
+
+    With those taken, both sizes pay the same for a page.
+    """
+    _image(cli)
+    held: list[mmap.mmap] = []
+    flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
+    seconds = repeat(lambda: held.append(mmap.mmap(-1, 2**30, flags)), number=1, repeat=6)
+    print(*(f"{each:.2f}" for each in seconds), "s to touch each of six gigabytes")
+    _in_turns({"daskops": partial(_timed_up, cli)})
 
 
 def memory(cli: Cli, cloud: Cloud) -> None:
@@ -97,6 +108,15 @@ def dask(cli: Cli, cloud: Cloud) -> None:
         cloud.sh(node, f"systemctl stop daskops daskops-watchdog; {by_hand}")
     print(cloud.sh(head, compute), "s for the same: started by hand")
     cli("destroy", "-y")
+
+
+def _in_turns(ways: dict[str, Callable[[int], float]]) -> None:
+    """The ways and the sizes take turns, since this machine's speed drifts."""
+    runs = [(way, nodes) for nodes in (16, 32) for way in ways]
+    turns = [{(way, nodes): ways[way](nodes) for way, nodes in runs} for _ in range(3)]
+    for way, nodes in runs:
+        seconds = median(each[way, nodes] for each in turns)
+        print(f"{seconds:7.2f} s, {seconds / nodes:.2f} a node: {way}, {nodes} nodes")
 
 
 def _up_at_a_distance(cli: Cli, cloud: Cloud, nodes: int, round_trip: float) -> float:
@@ -166,7 +186,7 @@ def _memory(process: psutil.Process) -> int:
 
 def main(*names: str) -> None:
     mirror.start()
-    parts = {each.__name__: each for each in (start, distance, baked, memory, dask)}
+    parts = {each.__name__: each for each in (start, distance, baked, level, memory, dask)}
     with tempfile.TemporaryDirectory() as folder:
         cloud = Cloud()
         cli = Cli(Path(folder), cloud.variables)
