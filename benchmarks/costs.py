@@ -27,6 +27,7 @@ from support.cli import BIN, Cli, eventually
 from support.cloud import Cloud
 
 NODE = "/opt/daskops/node"
+MOST_GIGABYTES = 10
 SPEC = {"name": "timed", "environment": "small.yml", "packages": MIRRORS}
 WORK = """if True:
     import sys, timeit, dask.datasets, distributed
@@ -68,16 +69,12 @@ def baked(cli: Cli, cloud: Cloud) -> None:
 
 
 def level(cli: Cli, cloud: Cloud) -> None:
-    """A virtual machine's first gigabytes can be the cheapest to touch, and 16 nodes fit in them.
+    """A virtual machine can keep some gigabytes that are cheap to touch, and 16 nodes fit in them.
 
-    With those taken, both sizes pay the same for a page.
+    They are taken before each run, so that both sizes pay the same for a page.
     """
     _image(cli)
-    held: list[mmap.mmap] = []
-    flags = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
-    seconds = repeat(lambda: held.append(mmap.mmap(-1, 2**30, flags)), number=1, repeat=6)
-    print(*(f"{each:.2f}" for each in seconds), "s to touch each of six gigabytes")
-    _in_turns({"daskops": partial(_timed_up, cli)})
+    _in_turns({"daskops": partial(_up_without_cheap_pages, cli)})
 
 
 def memory(cli: Cli, cloud: Cloud) -> None:
@@ -157,6 +154,18 @@ def _floor(cli: Cli, cloud: Cloud, image: str, nodes: int) -> float:
         site.ssh(site.addresses[0], python, COMPUTE.format(address=address, workers=nodes - 1))
     cloud.terminate([each["InstanceId"] for each in site.machines])
     return taken.wall
+
+
+def _up_without_cheap_pages(cli: Cli, nodes: int) -> float:
+    settle()
+    held: list[mmap.mmap] = []
+    seconds: list[float] = []
+    while not seconds or (seconds[-1] < 5 * seconds[0] and len(held) < MOST_GIGABYTES):
+        with timed(None) as taken:
+            held.append(mmap.mmap(-1, 2**30, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+        seconds.append(taken.wall)
+    print("       ", *(f"{each:.2f}" for each in seconds), "s to touch each gigabyte held")
+    return _timed_up(cli, nodes)
 
 
 def _timed_up(cli: Cli, nodes: int) -> float:
